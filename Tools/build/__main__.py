@@ -1,0 +1,34 @@
+"""Dispatch ./configure and the make targets."""
+
+import os
+import signal
+import sys
+
+from . import host, pins, settings, variants
+from .builder import Build
+from .commands import COMMANDS
+from .configure import configure
+
+
+def _selected_build() -> Build:
+    return Build(
+        pins.check_base(os.environ.get("CPYTHON") or settings.load().base),
+        os.environ.get("TARGET") or host.triplet(),
+        os.environ.get("VARIANT") or variants.DEFAULT,
+    )
+
+
+def main(command: str, *arguments: str) -> int:
+    try:
+        if command == "configure":
+            return configure(list(arguments))
+        return COMMANDS[command](_selected_build())
+    except (host.BuildError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

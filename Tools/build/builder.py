@@ -1,0 +1,158 @@
+"""One configured and compiled interpreter."""
+
+import os
+import shutil
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from . import base as unpatched
+from . import host, packages, pins, settings, source, variants
+from .files import (
+    build_root,
+    cache_root,
+    fingerprint,
+    link,
+    locked,
+    read_stamp,
+    remove,
+)
+from .host import say
+
+_FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
+_NO_FRAME_POINTERS = "--without-frame-pointers"
+
+
+@dataclass(frozen=True)
+class Build:
+    """Build(base="3.11", variant="pydebug").make() returns that python."""
+
+    base: str = pins.DEFAULT_BASE
+    target: str = field(default_factory=host.triplet)
+    variant: str = variants.DEFAULT
+    patched: bool = True
+
+    @property
+    def folder(self) -> Path:
+        name = self.target
+        if self.variant != variants.DEFAULT:
+            name += f"-{self.variant}"
+        if not self.patched:
+            name += "-unpatched"
+        return build_root() / self.base / name
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "python"
+
+    @property
+    def traits(self) -> variants.Variant:
+        return variants.resolve(self.variant, self.target)
+
+    def unpatched(self) -> "Build":
+        """The base without our changes, built with the same flags."""
+        return replace(self, patched=False)
+
+    def configure(self) -> None:
+        """Prepare the source, and configure afresh if anything changed."""
+        packages.install(*packages.BUILD, *self.traits.packages)
+        prepare = source.prepare if self.patched else unpatched.prepare
+        options = self._options()
+        tree = prepare(self.base)
+        stamp = self.folder / ".configured"
+        wanted = fingerprint(
+            tree / "configure", unpatched.identity(tree), *options
+        )
+        with locked(self.folder):
+            if read_stamp(stamp) == wanted:
+                return
+            say(f"Configuring {self}")
+            remove(self.folder)
+            self.folder.mkdir()
+            # A relative path lets ccache serve other builds and checkouts.
+            script = os.path.relpath(tree / "configure", self.folder)
+            try:
+                self._run("configure", ["sh", script, *options])
+            except BaseException:
+                self._discard_but_keep_log()
+                raise
+            stamp.write_text(wanted)
+
+    def make(self, *arguments: str) -> Path:
+        """Run CPython's make, configuring first; return the interpreter."""
+        self.configure()
+        with locked(self.folder):
+            say(f"Making {' '.join([*arguments, str(self)])}")
+            self._run("make", ["make", f"-j{host.jobs()}", *arguments])
+        if self == Build(self.base):
+            self._link_into_top_folder()
+        return self.python
+
+    def __str__(self) -> str:
+        return os.path.relpath(self.folder)
+
+    def _options(self) -> list[str]:
+        options = [*settings.load().options, *self.traits.options]
+        if not self.patched:
+            if _NO_FRAME_POINTERS in options:
+                options.remove(_NO_FRAME_POINTERS)
+            else:
+                options.append(f"BASECFLAGS={_FRAME_POINTERS}")
+        return _merge_flags(options)
+
+    def _run(self, step: str, command: list[str]) -> None:
+        # Only the saved settings count, not today's environment.
+        unset = [f"-u{name}" for name in settings.BUILD_VARIABLES]
+        environment = _ccache_environment() | self.traits.environment
+        if "--enable-shared" in self._options():
+            # Finds libpython in the build folder, and after installation.
+            environment["LD_RUN_PATH"] = "$ORIGIN:$ORIGIN/../lib"
+        host.run_logged(
+            ["env", *unset, *command],
+            self.folder.with_name(f"{self.folder.name}.{step}.log"),
+            cwd=self.folder,
+            env=environment,
+            name=f"{step} in {self}",
+        )
+
+    def _discard_but_keep_log(self) -> None:
+        log = self.folder / "config.log"
+        if log.exists():
+            log.replace(log.parent.with_name(f"{log.parent.name}.{log.name}"))
+        remove(self.folder)
+
+    def _link_into_top_folder(self) -> None:
+        names = [f"python{self.base}"]
+        if self.base == pins.DEFAULT_BASE:
+            names.append("python")
+        for name in names:
+            link(Path.cwd() / name, self.python.relative_to(Path.cwd()))
+
+
+def _merge_flags(options: list[str]) -> list[str]:
+    """Join repeated settings of CFLAGS and the like, which would override."""
+    flags: dict[str, list[str]] = {}
+    others = []
+    for option in options:
+        name, _, value = option.partition("=")
+        if name.endswith("FLAGS"):
+            flags.setdefault(name, []).append(value)
+        else:
+            others.append(option)
+    return others + [f"{name}={' '.join(v)}" for name, v in flags.items()]
+
+
+def _ccache_environment() -> dict[str, str]:
+    """Put ccache in front of the compilers without naming it in sysconfig."""
+    ccache = shutil.which("ccache")
+    if ccache is None:
+        return {}
+    links = cache_root() / "ccache-links"
+    for compiler in "gcc", "clang", "aarch64-linux-gnu-gcc":
+        if shutil.which(compiler):
+            link(links / compiler, Path(ccache))
+    return {
+        "PATH": host.path_with(links),
+        "CCACHE_DIR": str(cache_root() / "ccache"),
+        "CCACHE_BASEDIR": str(build_root()),
+        "CCACHE_NOHASHDIR": "1",
+    }

@@ -1,0 +1,83 @@
+"""One function for each make target."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+
+from . import base as unpatched
+from . import host, pins, source, tools
+from .builder import Build
+from .files import ROOT, build_root
+from .host import BuildError
+
+
+def _words(variable: str) -> list[str]:
+    """The value of a make variable, which make hands on in the environment."""
+    return shlex.split(os.environ.get(variable, ""))
+
+
+def build_ours(build: Build) -> int:
+    build.make()
+    return 0
+
+
+def build_unpatched(build: Build) -> int:
+    print(build.unpatched().make())
+    return 0
+
+
+def demo(build: Build) -> int:
+    tools.provide_perf()
+    python = build.make()
+    page = os.path.relpath(build_root() / "demo.html")
+    example = os.path.relpath(ROOT / "Tools/demo/example.py")
+    return host.call([python, "-m", "perfprof", "record", "-o", page, example])
+
+
+def bench(build: Build) -> int:
+    return _compare_with_base("Tools.bench", build, _words("BENCHFLAGS"))
+
+
+def compat(build: Build) -> int:
+    return _compare_with_base("Tools.compat", build, _words("COMPATFLAGS"))
+
+
+def _compare_with_base(tool: str, build: Build, flags: list[str]) -> int:
+    tools.provide_perf()
+    sides = ["--python", str(build.make())]
+    sides += ["--base", str(build.unpatched().make())]
+    command = [sys.executable, "-m", tool, *sides, *flags]
+    return host.call(command, env={"PYTHONPATH": str(ROOT)})
+
+
+def refresh(build: Build) -> int:
+    for name in source.refresh(build.base, check=False):
+        print(f"patches/{build.base}/{name}")
+    return 0
+
+
+def check_patches(build: Build) -> int:
+    if stale := source.refresh(build.base, check=True):
+        raise BuildError(
+            f"a refresh would change {', '.join(stale)}. Run make refresh "
+            f"CPYTHON={build.base} and commit the result."
+        )
+    return 0
+
+
+def update(build: Build) -> int:
+    unpatched.prepare(build.base, update=True)
+    return build_ours(build)
+
+
+COMMANDS: dict[str, Callable[[Build], int]] = {
+    "all": build_ours,
+    "unpatched": build_unpatched,
+    "demo": demo,
+    "bench": bench,
+    "compat": compat,
+    "refresh": refresh,
+    "check-patches": check_patches,
+    "update": update,
+}

@@ -1,0 +1,67 @@
+"""Installing missing Debian packages on the host."""
+
+import os
+import shutil
+
+from .host import BuildError, run, say, warn
+
+# What CPython and this driver need.  The libraries are those of the standard
+# modules that a server is likely to import.
+BUILD = (
+    "autoconf",
+    "ca-certificates",
+    "ccache",
+    "gcc",
+    "git",
+    "libbz2-dev",
+    "libc6-dev",
+    "libffi-dev",
+    "liblzma-dev",
+    "libncurses-dev",
+    "libreadline-dev",
+    "libsqlite3-dev",
+    "libssl-dev",
+    "make",
+    "patch",
+    "pkg-config",
+    "uuid-dev",
+    "xz-utils",
+    "zlib1g-dev",
+)
+
+
+def install(*packages: str) -> None:
+    """Install those of the packages that the host lacks.
+
+    Failure is only a warning, since the host may have the same programs from
+    elsewhere.  Whoever then misses a program says so.
+    """
+    if not packages or not shutil.which("dpkg-query"):
+        return
+    missing = sorted(set(packages) - _installed())
+    if not missing:
+        return
+    names = " ".join(missing)
+    if os.environ.get("INSTALL_PACKAGES") == "no":
+        warn(f"these Debian packages are not installed: {names}")
+        return
+    say(f"Installing {names}")
+    apt_get = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    apt_get += ["-o", "DPkg::Lock::Timeout=600"]
+    if os.geteuid() != 0:
+        apt_get.insert(0, "sudo")
+    try:
+        run([*apt_get, "update"])
+    except BuildError as error:
+        # One unreachable third-party source is enough to cause this.
+        warn(str(error))
+    try:
+        run([*apt_get, "install", "--no-install-recommends", *missing])
+    except BuildError as error:
+        warn(f"{error}\nAs root, run: apt-get install {names}")
+
+
+def _installed() -> set[str]:
+    listing = run(["dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n"])
+    rows = (line.split() for line in listing.splitlines())
+    return {name for status, name in rows if status == "installed"}

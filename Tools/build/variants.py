@@ -1,0 +1,69 @@
+"""Named sets of configure options, which VARIANT=a+b combines."""
+
+from dataclasses import dataclass, field
+
+from .host import BuildError
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Variant:
+    options: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # Debian packages that the build needs
+    runner_options: tuple[str, ...] = ()  # for python -m test
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+_HARDENING = {
+    "x86_64": "-fcf-protection",
+    "aarch64": "-mbranch-protection=standard",
+}
+
+
+def _table(machine: str) -> dict[str, Variant]:
+    return {
+        DEFAULT: Variant(),
+        "quick": Variant(("OPT=-DNDEBUG -g1 -O1 -Wall",)),
+        "shared": Variant(("--enable-shared",)),
+        "release": Variant(("--enable-optimizations", "--with-lto")),
+        "pydebug": Variant(("--with-pydebug",), runner_options=("-R", "3:3")),
+        "sanitizers": Variant(
+            (
+                "--with-address-sanitizer",
+                "--with-undefined-behavior-sanitizer",
+                "--without-pymalloc",
+                "OPT=-g -O1 -Wall",
+            ),
+            # CPython does not free everything before it exits.
+            environment={
+                "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+                "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+            },
+        ),
+        "nogil": Variant(("--disable-gil",)),
+        "jit": Variant(("--enable-experimental-jit=interpreter",)),
+        "no-frame-pointers": Variant(
+            ("--without-frame-pointers",), runner_options=("-m", "*Dwarf*")
+        ),
+        "clang": Variant(("CC=clang",), packages=("clang", "llvm")),
+        "hardened": Variant((f"CFLAGS={_HARDENING.get(machine, '')}",)),
+    }
+
+
+def resolve(names: str, target: str) -> Variant:
+    """Combine the variants in `names`, such as "clang+hardened"."""
+    table = _table(target.partition("-")[0])
+    for name in names.split("+"):
+        if name not in table:
+            raise BuildError(
+                f"there is no variant {name!r}. Join any of these with +: "
+                f"{', '.join(table)}."
+            )
+    parts = [table[name] for name in names.split("+")]
+    return Variant(
+        tuple(x for part in parts for x in part.options),
+        tuple(x for part in parts for x in part.packages),
+        tuple(x for part in parts for x in part.runner_options),
+        {k: v for part in parts for k, v in part.environment.items()},
+    )
