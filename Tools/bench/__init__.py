@@ -1,0 +1,1 @@
+"""Measure what profiling support costs; see ``python3 -m Tools.bench -h``."""

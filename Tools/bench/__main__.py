@@ -1,0 +1,131 @@
+"""Measure what profiling support costs, beside upstream's and a control."""
+
+import argparse
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from ..build import conda
+from ..build.host import BuildError
+from . import catalog, plot, report, runner
+from .errors import BenchError
+from .results import Run
+
+UPSTREAM = "python=3.15"
+
+
+def interpreter(name: str) -> Path:
+    if not (found := shutil.which(name)):
+        raise argparse.ArgumentTypeError(f"{name} is not an executable file")
+    return Path(found).absolute()
+
+
+def output_file(name: str) -> Path:
+    """Refuse a bad path now, not after minutes of measuring."""
+    path = Path(name)
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write the file {name}")
+    return path
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m Tools.bench", description=__doc__
+    )
+    for option, help in {
+        "--python": "the interpreter to measure",
+        "--base": "the same CPython and flags, unpatched",
+        "--base-without-frame-pointers": "to show what frame pointers cost",
+        "--upstream": f"a stock CPython (default: conda-forge's {UPSTREAM})",
+    }.items():
+        parser.add_argument(
+            option, type=interpreter, metavar="PYTHON", help=help
+        )
+    parser.add_argument(
+        "--no-upstream",
+        action="store_true",
+        help="leave upstream out, and with it the targets that depend on it",
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help=f"benchmarks, or kinds of them: {', '.join(catalog.Kind)}",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=5,
+        help="fresh processes for each side (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=0.8,
+        help="length of a round, shared by all sides (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--cpu",
+        type=int,
+        default=max(os.sched_getaffinity(0)),
+        help="the core to measure on (default: the last)",
+    )
+    for option, help in {
+        "--json": "save the measurements",
+        "--svg": "draw the workloads' overhead",
+    }.items():
+        parser.add_argument(
+            option, type=output_file, metavar="FILE", help=help
+        )
+    parser.add_argument(
+        "--load",
+        type=Path,
+        metavar="FILE",
+        help="report or draw what --json saved, and measure nothing",
+    )
+    return parser
+
+
+def make_plan(args: argparse.Namespace) -> runner.Plan:
+    if not args.python:
+        raise BenchError("give --python to measure, or --load to report")
+    if args.rounds < 1 or not 0 < args.seconds < math.inf:
+        raise BenchError("--rounds and --seconds must be positive numbers")
+    if args.cpu not in (cores := os.sched_getaffinity(0)):
+        raise BenchError(f"--cpu must be one of {sorted(cores)}")
+    benchmarks = catalog.select(args.only)
+    if not (args.upstream or args.no_upstream):
+        args.upstream = conda.environment(UPSTREAM) / "bin/python3"
+    interpreters = {
+        "python": args.python,
+        "base": args.base,
+        "base without frame pointers": args.base_without_frame_pointers,
+        "upstream": None if args.no_upstream else args.upstream,
+    }
+    given = {role: path for role, path in interpreters.items() if path}
+    return runner.Plan(given, benchmarks, args.rounds, args.seconds, args.cpu)
+
+
+def main() -> None:
+    args = make_parser().parse_args()
+    try:
+        if args.load:
+            run = Run.load(args.load)
+        else:
+            run = runner.execute(make_plan(args))
+        print(report.render(run))
+        if args.json:
+            run.save(args.json)
+        if args.svg:
+            args.svg.write_text(plot.render(run))
+    except (BenchError, BuildError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")
+
+
+if __name__ == "__main__":
+    main()
