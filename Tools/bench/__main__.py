@@ -3,31 +3,17 @@
 import argparse
 import math
 import os
-import shutil
 import sys
 from pathlib import Path
 
 from ..build import conda
 from ..build.host import BuildError
 from . import catalog, plot, report, runner
+from .arguments import interpreter, output_file
 from .errors import BenchError
 from .results import Run
 
 UPSTREAM = "python=3.15"
-
-
-def interpreter(name: str) -> Path:
-    if not (found := shutil.which(name)):
-        raise argparse.ArgumentTypeError(f"{name} is not an executable file")
-    return Path(found).absolute()
-
-
-def output_file(name: str) -> Path:
-    """Refuse a bad path now, not after minutes of measuring."""
-    path = Path(name)
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise argparse.ArgumentTypeError(f"cannot write the file {name}")
-    return path
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -5,16 +5,12 @@ time includes perf's own, as though perf had no spare core to run on.
 """
 
 import os
-import re
-import shutil
-import signal
 import socket
-import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
+from .attach import sampling
 from .errors import BenchError
 from .sides import OPTIONS, Round, Side, running
 
@@ -45,39 +41,6 @@ def cpu_seconds(pids: list[int]) -> float:
     )
 
 
-@contextmanager
-def sampling(pids: list[int], output: Path) -> Iterator[int]:
-    """Attach perf; yield its pid once it has started to sample."""
-    if not shutil.which("perf"):
-        raise BenchError("the http benchmark needs perf on PATH")
-    ours, theirs = socket.socketpair()
-    fd = theirs.fileno()
-    command = (
-        "perf record -g -F 99 -e cpu-clock -k 1 --no-buildid-cache "
-        f"--no-bpf-event --delay=-1 --control=fd:{fd},{fd}"
-    ).split()
-    command += ["-o", str(output), "-p", ",".join(map(str, pids))]
-    with theirs:
-        perf = subprocess.Popen(
-            command, pass_fds=[fd], stderr=subprocess.PIPE, text=True
-        )
-    with ours:
-        try:
-            ours.settimeout(30)
-            ours.sendall(b"enable\n")
-            started = ours.recv(16).startswith(b"ack")
-        except OSError:
-            started = False
-        try:
-            if started:
-                yield perf.pid
-        finally:
-            perf.send_signal(signal.SIGINT)
-            _, messages = perf.communicate()
-    if not started or not re.search(r"\(\d+ samples\)", messages):
-        raise BenchError(f"perf recorded no samples:\n{messages.strip()}")
-
-
 def measure(round: Round) -> dict[Side, float]:
     """Return each side's CPU seconds per request."""
     with ExitStack() as stack:
@@ -88,7 +51,7 @@ def measure(round: Round) -> dict[Side, float]:
             ports.append(port)
             if server.side in OPTIONS or server.side is Side.SAMPLED_OFF:
                 output = round.directory / f"{server.side}.data"
-                perf = stack.enter_context(sampling(workers, output))
+                perf = stack.enter_context(sampling(workers, output, 99))
                 os.sched_setaffinity(perf, {round.cpu})
                 workers.append(perf)
             pids[server.side] = workers

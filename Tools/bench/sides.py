@@ -48,6 +48,11 @@ class Round:
     directory: Path
 
 
+def plain_environment() -> dict[str, str]:
+    """Our environment without the variables that configure Python."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
+
+
 class Process:
     """A side's running interpreter, which talks in lines."""
 
@@ -56,11 +61,7 @@ class Process:
         self.python = round.pythons[side]
         self.errors = round.directory / f"{side}.stderr"
         options = ["-X", OPTIONS[side]] if side in OPTIONS else []
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("PYTHON")
-        }
+        environment = plain_environment()
         environment["PYTHONPATH"] = str(ROOT)
         environment["PYTHONHASHSEED"] = str(round.hash_seed)
         with self.errors.open("wb") as errors:
