@@ -1,0 +1,1 @@
+"""Check that our interpreter can stand in for a stock one."""

@@ -1,0 +1,52 @@
+"""What an interpreter says about itself."""
+
+import json
+from pathlib import Path
+
+from ..build.host import run
+
+QUESTIONS = """\
+import importlib.machinery, importlib.util, json, platform, re, sys, sysconfig
+config = {k: str(v) for k, v in sysconfig.get_config_vars().items()}
+with open("/proc/self/maps") as maps:
+    library = re.search(r"/.*/libpython3.*", maps.read())
+print(json.dumps({
+    "config": config,
+    "binary": library[0] if library else sys.executable,
+    "identity": {
+        "version": platform.python_version(),
+        "sys.version": re.sub(r"\\(.*?\\)", "()", sys.version, count=1),
+        "implementation": repr(sys.implementation),
+        "bytecode magic": importlib.util.MAGIC_NUMBER.hex(),
+        "extension suffixes": repr(importlib.machinery.EXTENSION_SUFFIXES),
+        "C API version": str(sys.api_version),
+        "platform": sysconfig.get_platform(),
+        **{k: config[k] for k in ("SOABI", "ABIFLAGS", "INSTSONAME")},
+    },
+}))
+"""
+
+
+class Interpreter:
+    def __init__(self, path: Path) -> None:
+        answers = json.loads(run([path, "-I", "-c", QUESTIONS]))
+        self.path = path
+        self.config: dict[str, str] = answers["config"]
+        # The file that holds the C API: libpython, or else the executable.
+        self.binary = Path(answers["binary"]).resolve()
+        # What installers, wheels and caches go by.
+        self.identity: dict[str, str] = answers["identity"]
+        self.series = self.config["py_version_short"]
+
+    def link_options(self) -> list[str]:
+        """Return the compiler's options for embedding this interpreter."""
+        if self.config["Py_ENABLE_SHARED"] == "1":
+            return [str(self.binary), f"-Wl,-rpath,{self.binary.parent}"]
+        archive = self.binary.with_name(self.config["LIBRARY"])
+        if not archive.exists():
+            archive = Path(self.config["LIBPL"], archive.name)
+        names = "LINKFORSHARED", "LIBS", "MODLIBS", "SYSLIBS"
+        options = " ".join(self.config[name] for name in names).split()
+        # Extension modules need parts that the embedder never mentions.
+        whole = "-Wl,--whole-archive", str(archive), "-Wl,--no-whole-archive"
+        return [*whole, *options]

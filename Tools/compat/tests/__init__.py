@@ -1,0 +1,1 @@
+"""Run through ``python3 -m Tools.compat``, which supplies the subject."""
