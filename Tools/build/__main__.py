@@ -8,12 +8,13 @@ from . import host, pins, settings, variants
 from .builder import Build
 from .commands import COMMANDS
 from .configure import configure
+from .targets.toolchain import check_target
 
 
 def _selected_build() -> Build:
     return Build(
         pins.check_base(os.environ.get("CPYTHON") or settings.load().base),
-        os.environ.get("TARGET") or host.triplet(),
+        check_target(os.environ.get("TARGET") or host.triplet()),
         os.environ.get("VARIANT") or variants.DEFAULT,
     )
 

@@ -12,6 +12,10 @@ from .host import BuildError, call, run, warn
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
+# Where the target rigs and the test tools come from.
+SUITE = "bookworm"
+BACKPORTS = f"{SUITE}-backports"
+
 _INDEX_LIFETIME = 3600  # seconds
 _DEBIAN_SUITE = re.compile(
     r"(bullseye|bookworm|trixie|forky|sid|(old|un)?stable|testing)"
@@ -28,7 +32,7 @@ class Mirror:
         """The sources.list lines of a suite and of its security updates."""
         start = f"{kind} [signed-by={KEYRING}]"
         lines = [f"{start} {self.main} {suite} main"]
-        if self.security and not suite.endswith("-backports"):
+        if self.security and suite != BACKPORTS:
             lines.append(f"{start} {self.security} {suite}-security main")
         return lines
 
@@ -138,7 +142,8 @@ class Index:
     def dependencies(self, package: str) -> list[str]:
         """The packages that one package depends on directly."""
         listing = self._apt("apt-cache", "depends", package)
-        return re.findall(r"^ +Depends: ([^<\s]+)", listing, re.MULTILINE)
+        # Those of another suite are in angle brackets.
+        return re.findall(r"^ +Depends: <?([^>\s]+)", listing, re.MULTILINE)
 
     def _update(self) -> None:
         stamp = self._state / "updated"

@@ -17,6 +17,7 @@ from .files import (
     remove,
 )
 from .host import say
+from .targets import toolchain
 
 _FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
 _NO_FRAME_POINTERS = "--without-frame-pointers"
@@ -56,7 +57,7 @@ class Build:
         """Prepare the source, and configure afresh if anything changed."""
         packages.install(*packages.BUILD, *self.traits.packages)
         prepare = source.prepare if self.patched else unpatched.prepare
-        options = self._options()
+        options = _merge_flags(self._options() + self._target_options())
         tree = prepare(self.base)
         stamp = self.folder / ".configured"
         wanted = fingerprint(
@@ -97,7 +98,16 @@ class Build:
                 options.remove(_NO_FRAME_POINTERS)
             else:
                 options.append(f"BASECFLAGS={_FRAME_POINTERS}")
-        return _merge_flags(options)
+        return options
+
+    def _target_options(self) -> list[str]:
+        if self.target == host.triplet():
+            return []
+        compiler = "clang" if "CC=clang" in self._options() else "gcc"
+        options = toolchain.configure_options(self.target, compiler)
+        if toolchain.is_emulated(self.target):
+            options.append(f"--with-build-python={Build(self.base).make()}")
+        return options
 
     def _run(self, step: str, command: list[str]) -> None:
         # Only the saved settings count, not today's environment.

@@ -4,12 +4,14 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from . import base as unpatched
-from . import host, pins, source, tools
+from . import host, source, testing, tools
 from .builder import Build
 from .files import ROOT, build_root
 from .host import BuildError
+from .runner import Runner
 
 
 def _words(variable: str) -> list[str]:
@@ -33,6 +35,20 @@ def demo(build: Build) -> int:
     page = os.path.relpath(build_root() / "demo.html")
     example = os.path.relpath(ROOT / "Tools/demo/example.py")
     return host.call([python, "-m", "perfprof", "record", "-o", page, example])
+
+
+def run(build: Build) -> int:
+    script = Path(os.environ.get("SCRIPT", "")).resolve()
+    if not script.is_file():
+        raise BuildError(
+            f"{script} is not a file. Use: make run SCRIPT=file.py"
+        )
+    command = [*_words("PYFLAGS"), str(script), *_words("ARGS")]
+    return Runner(build).run(command, shared=[script, script.parent])
+
+
+def test(build: Build) -> int:
+    return testing.run_tests(build, _words("TESTS"), _words("TESTOPTS"))
 
 
 def bench(build: Build) -> int:
@@ -75,6 +91,8 @@ COMMANDS: dict[str, Callable[[Build], int]] = {
     "all": build_ours,
     "unpatched": build_unpatched,
     "demo": demo,
+    "run": run,
+    "test": test,
     "bench": bench,
     "compat": compat,
     "refresh": refresh,

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 Command = Sequence[str | Path]
 
@@ -41,10 +42,13 @@ def call(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    output: BinaryIO | None = None,
 ) -> int:
-    """Run a program on our own streams and return a shell's exit status."""
+    """Run a program and return its exit status, as a shell would."""
     require(str(command[0]))
-    status = subprocess.call(command, cwd=cwd, env=_environment(env))
+    status = subprocess.call(
+        command, cwd=cwd, env=_environment(env), stdout=output, stderr=output
+    )
     return status if status >= 0 else 128 - status
 
 
@@ -86,16 +90,8 @@ def run_logged(
         if call(command, cwd=cwd, env=env) != 0:
             raise _failure(name, "See its output above.")
         return
-    require(str(command[0]))
     with log.open("wb") as stream:
-        status = subprocess.call(
-            command,
-            cwd=cwd,
-            env=_environment(env),
-            stdin=subprocess.DEVNULL,
-            stdout=stream,
-            stderr=stream,
-        )
+        status = call(command, cwd=cwd, env=env, output=stream)
     if status != 0:
         output = log.read_text(errors="replace")
         raise _failure(name, f"{output}\nThe whole log is {log}.")

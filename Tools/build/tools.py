@@ -5,8 +5,9 @@ from pathlib import Path
 
 from . import apt, conda, packages
 from .files import cache_root, cached, link
+from .host import require
 
-_DEBIAN_PACKAGES = (
+_DEBUGGERS = (
     "binutils",
     "bpftrace",
     "chromium",
@@ -15,8 +16,6 @@ _DEBIAN_PACKAGES = (
     "gdb",
     "util-linux",
 )
-# Upstream's DWARF tests skip with a perf older than 6.6, such as Debian 12's.
-BACKPORTS = "bookworm-backports"
 _NEW_PERF = "perf-6.12"
 _SAMPLY = "samply=0.13.1"
 
@@ -26,28 +25,27 @@ def provide_perf() -> None:
         packages.install("linux-perf")
 
 
-def provide(build_folder: Path, *, samply: bool, debuggers: bool) -> Path:
-    """Fill tools/bin beside an interpreter, where the tests look.
+def provide_debuggers() -> None:
+    packages.install(*_DEBUGGERS)
 
-    Return a folder in which the newer perf is called plain `perf`.
-    """
-    provide_perf()
-    if debuggers:
-        packages.install(*_DEBIAN_PACKAGES)
-    tools = cache_root() / "tools"
-    perf = _new_perf()
-    link(tools / "bin" / _NEW_PERF, perf)
-    link(tools / "new-perf" / "perf", perf)
+
+def provide_profilers(build_folder: Path, *, samply: bool) -> None:
+    """Fill tools/bin beside an interpreter, where the tests look."""
+    folder = cache_root() / "tools/bin"
+    link(folder / _NEW_PERF, new_perf())
     if samply and not shutil.which("samply"):
-        link(tools / "bin/samply", conda.environment(_SAMPLY) / "bin/samply")
-    link(build_folder / "tools/bin", tools / "bin")
-    return tools / "new-perf"
+        link(folder / "samply", conda.environment(_SAMPLY) / "bin/samply")
+    link(build_folder / "tools/bin", folder)
 
 
-def _new_perf() -> Path:
+def new_perf() -> Path:
+    """A perf for upstream's DWARF tests, which skip with Debian 12's."""
+    if not shutil.which("apt-get"):
+        return Path(require("perf"))
+
     def unpack(folder: Path) -> None:
         mirror = apt.require_mirror(_NEW_PERF)
-        index = apt.Index(mirror.sources("deb", BACKPORTS))
+        index = apt.Index(mirror.sources("deb", apt.BACKPORTS))
         packages.install(*index.dependencies("linux-perf"))
         index.unpack_binaries(["linux-perf"], folder)
 

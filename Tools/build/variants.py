@@ -11,8 +11,10 @@ DEFAULT = "default"
 class Variant:
     options: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # Debian packages that the build needs
-    runner_options: tuple[str, ...] = ()  # for python -m test
     environment: dict[str, str] = field(default_factory=dict)
+    runner_options: tuple[str, ...] = ()  # for python -m test
+    tests: tuple[str, ...] = ()  # the only ones that apply, if any are named
+    upstream_tests: bool = True
 
 
 _HARDENING = {
@@ -40,11 +42,14 @@ def _table(machine: str) -> dict[str, Variant]:
                 "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
                 "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
             },
+            upstream_tests=False,  # They skip themselves.
         ),
         "nogil": Variant(("--disable-gil",)),
         "jit": Variant(("--enable-experimental-jit=interpreter",)),
         "no-frame-pointers": Variant(
-            ("--without-frame-pointers",), runner_options=("-m", "*Dwarf*")
+            ("--without-frame-pointers",),
+            runner_options=("-m", "*Dwarf*"),
+            tests=("test_perf_profiler",),
         ),
         "clang": Variant(("CC=clang",), packages=("clang", "llvm")),
         "hardened": Variant((f"CFLAGS={_HARDENING.get(machine, '')}",)),
@@ -64,6 +69,8 @@ def resolve(names: str, target: str) -> Variant:
     return Variant(
         tuple(x for part in parts for x in part.options),
         tuple(x for part in parts for x in part.packages),
-        tuple(x for part in parts for x in part.runner_options),
         {k: v for part in parts for k, v in part.environment.items()},
+        tuple(x for part in parts for x in part.runner_options),
+        tuple(x for part in parts for x in part.tests),
+        all(part.upstream_tests for part in parts),
     )

@@ -1,0 +1,114 @@
+"""make test: the perf tests under CPython's runner, where a skip fails."""
+
+import re
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from . import base as unpatched
+from . import host, pins, tools
+from .builder import Build
+from .runner import Runner
+
+_EVERYWHERE = ("test_perf_profiler", "test_perfmaps")
+_ON_X86_64 = ("test_samply_profiler",)
+_ON_X86_64_GLIBC = ("test_perf_safety", "test_perf_unwinders", "test_perfprof")
+_UPSTREAM_PROFILER = "test_upstream_perf_profiler"
+_UPSTREAM_MAPS = "test_upstream_perfmaps"
+# This needs functions that only 3.13's _testinternalcapi has.
+_NOT_FOR_OTHER_BASES = "test_pre_fork_compile"
+
+_IMPORTS = "import ssl, zlib, ctypes"
+_TIMEOUT_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: int
+    failed: int
+
+
+def count(output: str, status: int) -> Result:
+    """Read unittest's last summary in the output of python -m test -v."""
+    pattern = r"(?m)^Ran (\d+) tests? in .*\n\n(?:OK|FAILED)(.*)"
+    summaries = re.findall(pattern, output)
+    if not summaries:
+        return Result(0, 1)  # The module crashed, or skipped as a whole.
+    ran, details = summaries[-1]
+    kinds = "failures|errors|skipped|unexpected successes"
+    failed = sum(map(int, re.findall(rf"(?:{kinds})=(\d+)", details)))
+    passed = max(int(ran) - failed, 0)
+    if not failed and (status != 0 or not passed):
+        failed = 1  # A leak, a changed environment, or nothing to run.
+    return Result(passed, failed)
+
+
+def default_tests(build: Build) -> list[str]:
+    if build.traits.tests:
+        return list(build.traits.tests)
+    tests = list(_EVERYWHERE)
+    if build.target.startswith("x86_64-"):
+        tests += _ON_X86_64
+    if build.target == "x86_64-linux-gnu":
+        tests += _ON_X86_64_GLIBC
+    if build.traits.upstream_tests:
+        tests.append(_UPSTREAM_PROFILER)
+        if build.base == pins.DEFAULT_BASE:
+            tests.append(_UPSTREAM_MAPS)
+    return tests
+
+
+def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
+    tests = tests or default_tests(build)
+    if _UPSTREAM_PROFILER in tests:
+        unpatched.prepare(pins.DEFAULT_BASE)
+    runner = Runner(build)
+    if not runner.emulated:
+        samply = not set(tests).isdisjoint(_ON_X86_64 + _ON_X86_64_GLIBC)
+        tools.provide_profilers(build.folder, samply=samply)
+        if not set(tests).isdisjoint(_ON_X86_64_GLIBC):
+            tools.provide_debuggers()
+    if runner.run(["-c", _IMPORTS]) != 0:
+        raise host.BuildError(
+            f"{build} cannot {_IMPORTS}. Install the libraries' headers, "
+            "then run make clean and make."
+        )
+
+    def run_one(test: str) -> Result:
+        return _run_module(runner, test, options)
+
+    # Upstream's test deletes every perf map that appears while it runs.
+    alone = [test for test in tests if test == _UPSTREAM_PROFILER]
+    with ThreadPoolExecutor(1 if runner.emulated else host.jobs()) as pool:
+        results = list(pool.map(run_one, [t for t in tests if t not in alone]))
+    results += map(run_one, alone)
+
+    failed = sum(result.failed for result in results)
+    print(f"{sum(r.passed for r in results)} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
+    build = runner.build
+    upstream = test in (_UPSTREAM_PROFILER, _UPSTREAM_MAPS)
+    command = ["-m", "test", "-v", f"--timeout={_TIMEOUT_SECONDS}"]
+    if not upstream:
+        command += build.traits.runner_options
+    elif build.base != pins.DEFAULT_BASE:
+        command += ["-i", _NOT_FOR_OTHER_BASES]
+    if runner.emulated:
+        command.append("--tempdir=/tmp/regrtest")
+    started = time.monotonic()
+    with tempfile.TemporaryFile() as log:
+        status = runner.run(
+            [*command, *options, test], output=log, new_perf=upstream
+        )
+        log.seek(0)
+        output = log.read().decode(errors="replace")
+    result = count(output, status)
+    seconds = time.monotonic() - started
+    verdict = "FAILED (a skip is a failure)" if result.failed else "ok"
+    line = f"{test}: {verdict}, {result.passed} passed in {seconds:.0f} s"
+    print(f"{output}\n{line}" if result.failed else line, flush=True)
+    return result
