@@ -5,7 +5,7 @@ srcdir := $(dir $(lastword $(MAKEFILE_LIST)))
 
 COMMANDS := all unpatched update clean distclean \
 	demo run bench compat \
-	test test-build test-packages compare-suite lint format \
+	test test-tools test-packages compare-suite lint format \
 	refresh check-patches \
 	install altinstall package dist
 

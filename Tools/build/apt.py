@@ -10,7 +10,7 @@ from pathlib import Path
 from .files import cache_root, fingerprint, locked
 from .host import BuildError, call, run, warn
 
-KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 # Where the target rigs and the test tools come from.
 SUITE = "bookworm"
@@ -30,7 +30,8 @@ class Mirror:
 
     def sources(self, kind: str, suite: str) -> list[str]:
         """The sources.list lines of a suite and of its security updates."""
-        start = f"{kind} [signed-by={KEYRING}]"
+        keyring = os.environ.get("DEBIAN_KEYRING", _KEYRING)
+        start = f"{kind} [signed-by={keyring}]"
         lines = [f"{start} {self.main} {suite} main"]
         if self.security and suite != BACKPORTS:
             lines.append(f"{start} {self.security} {suite}-security main")
@@ -76,6 +77,12 @@ def _configured_mirrors() -> dict[str, str]:
     return mirrors
 
 
+def expire_indexes() -> None:
+    """Make each index ask its mirror again, the next time it is used."""
+    for stamp in cache_root().glob("apt/*/updated"):
+        os.utime(stamp, (0, 0))
+
+
 class Index:
     """A private apt state folder, which lists one suite."""
 
@@ -116,7 +123,7 @@ class Index:
                 f"(it has: {', '.join(offered) or 'none'}). Use another "
                 "mirror, or move the pin as Doc/maintaining.md describes."
             )
-        newest = versions[0]
+        newest: str = versions[0]
         for version in versions[1:]:
             if _is_newer(version, newest):
                 newest = version
@@ -143,13 +150,13 @@ class Index:
         """The packages that one package depends on directly."""
         listing = self._apt("apt-cache", "depends", package)
         # Those of another suite are in angle brackets.
-        return re.findall(r"^ +Depends: <?([^>\s]+)", listing, re.MULTILINE)
+        return re.findall(r"^ +Depends: <?([^>:\s]+)", listing, re.MULTILINE)
 
     def _update(self) -> None:
         stamp = self._state / "updated"
-        if stamp.exists():
-            if time.time() - stamp.stat().st_mtime < _INDEX_LIFETIME:
-                return
+        updated = stamp.stat().st_mtime if stamp.exists() else 0
+        if time.time() - updated < _INDEX_LIFETIME:
+            return
         try:
             self._apt("apt-get", "update", "-oAPT::Update::Error-Mode=any")
         except BuildError as error:

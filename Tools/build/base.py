@@ -3,6 +3,7 @@
 import http.client
 import re
 import shutil
+import tarfile
 import urllib.request
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from .files import (
     unpack,
     verify,
 )
-from .host import BuildError, require, run, say, warn
+from .host import BuildError, run, say, warn
 
 # These two files are added to the top of the unpacked tree.
 ORIGIN = "ORIGIN"  # where the source came from, and the fixes applied
@@ -35,6 +36,8 @@ def prepare(base: str, *, update: bool = False) -> Path:
     tree = folder(base)
     supplied = settings.load().sources.get(base)
     request = _describe_request(base, supplied)
+    if update:
+        apt.expire_indexes()
     with locked(tree):
         if update or read_stamp(tree / _REQUEST) != request:
             with staged(tree) as draft:
@@ -65,7 +68,7 @@ def base_of(supplied: Path) -> str:
     text = ""
     if (supplied / header).is_file():
         text = (supplied / header).read_text()
-    elif supplied.is_file():
+    elif supplied.is_file() and tarfile.is_tarfile(supplied):
         for member in run(["tar", "-tf", supplied]).splitlines():
             if member.endswith(f"/{header}"):
                 text = run(["tar", "-xOf", supplied, member])
@@ -78,7 +81,7 @@ def base_of(supplied: Path) -> str:
     return pins.check_base(".".join(_parse_version(text).split(".")[:2]))
 
 
-def select_fixes(series: str, first_fix: str) -> list[str]:
+def _select_fixes(series: str, first_fix: str) -> list[str]:
     """The security and crash fixes in a Debian patch series."""
     lines = (line.partition("#")[0].split() for line in series.splitlines())
     names = [words[0] for words in lines if words]
@@ -179,9 +182,9 @@ def _from_debian(pin: pins.DebianPin, mirror: apt.Mirror, tree: Path) -> str:
     debian = tree.with_name("debian")
     unpack(next(download.glob("*.debian.tar.*")), debian)
     series = (debian / "patches/series").read_text()
-    fixes = select_fixes(series, pin.first_fix)
+    fixes = _select_fixes(series, pin.first_fix)
     for name in fixes:
-        apply_debian_patch(debian / "patches" / name, tree)
+        _apply_fix(debian / "patches" / name, tree)
     heading = (
         f"CPython {pin.version}, with these fixes from Debian's "
         f"{pin.package} {revision}:"
@@ -189,8 +192,7 @@ def _from_debian(pin: pins.DebianPin, mirror: apt.Mirror, tree: Path) -> str:
     return "\n  ".join([heading, *fixes]) + "\n"
 
 
-def apply_debian_patch(patch: Path, tree: Path) -> None:
-    require("patch")
+def _apply_fix(patch: Path, tree: Path) -> None:
     flags = ["-p1", "--fuzz=0", "--force", "--no-backup-if-mismatch"]
     try:
         run(["patch", *flags, "-i", patch], cwd=tree)

@@ -49,6 +49,9 @@ class Build:
     def traits(self) -> variants.Variant:
         return variants.resolve(self.variant, self.target)
 
+    def log(self, step: str) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.{step}.log")
+
     def unpatched(self) -> "Build":
         """The base without our changes, built with the same flags."""
         return replace(self, patched=False)
@@ -118,16 +121,15 @@ class Build:
             environment["LD_RUN_PATH"] = "$ORIGIN:$ORIGIN/../lib"
         host.run_logged(
             ["env", *unset, *command],
-            self.folder.with_name(f"{self.folder.name}.{step}.log"),
+            self.log(step),
             cwd=self.folder,
             env=environment,
             name=f"{step} in {self}",
         )
 
     def _discard_but_keep_log(self) -> None:
-        log = self.folder / "config.log"
-        if log.exists():
-            log.replace(log.parent.with_name(f"{log.parent.name}.{log.name}"))
+        if (self.folder / "config.log").exists():
+            (self.folder / "config.log").replace(self.log("config"))
         remove(self.folder)
 
     def _link_into_top_folder(self) -> None:
@@ -144,7 +146,7 @@ def _merge_flags(options: list[str]) -> list[str]:
     others = []
     for option in options:
         name, _, value = option.partition("=")
-        if name.endswith("FLAGS"):
+        if name.endswith(("FLAGS", "FLAGS_NODIST")):
             flags.setdefault(name, []).append(value)
         else:
             others.append(option)

@@ -7,9 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import base as unpatched
-from . import host, source, testing, tools
+from . import (
+    host,
+    lint,
+    packages,
+    pins,
+    shipping,
+    source,
+    suite,
+    testing,
+    tools,
+)
 from .builder import Build
-from .files import ROOT, build_root
+from .files import ROOT, build_root, remove
 from .host import BuildError
 from .runner import Runner
 
@@ -51,6 +61,26 @@ def test(build: Build) -> int:
     return testing.run_tests(build, _words("TESTS"), _words("TESTOPTS"))
 
 
+def test_tools(_build: Build) -> int:
+    packages.install(*packages.BUILD, "gpg", "gpg-agent")
+    packages.provide("npm", "npm")
+    folders = "Tools/build/tests", "Tools/bench/tests"
+    return testing.run_host_tests(folders, "test_*.py", _words("TESTOPTS"))
+
+
+def test_packages(build: Build) -> int:
+    tools.provide_perf()
+    packages.install("util-linux")
+    os.environ["TESTED_PACKAGE"] = str(shipping.package(build))
+    os.environ["TESTED_DIST"] = str(shipping.dist(build.base))
+    folders = ["Tools/build/tests"]
+    return testing.run_host_tests(folders, "shipped_*.py", _words("TESTOPTS"))
+
+
+def compare_suite(build: Build) -> int:
+    return suite.compare(build, _words("TESTS"))
+
+
 def bench(build: Build) -> int:
     return _compare_with_base("Tools.bench", build, _words("BENCHFLAGS"))
 
@@ -82,6 +112,47 @@ def check_patches(build: Build) -> int:
     return 0
 
 
+def reformat(_build: Build) -> int:
+    lint.reformat()
+    return 0
+
+
+def install(build: Build, target: str = "install") -> int:
+    variables = {
+        name: os.path.abspath(os.environ[name])
+        for name in ("DESTDIR", "prefix")
+        if os.environ.get(name)
+    }
+    shipping.install(build, target, variables)
+    return 0
+
+
+def altinstall(build: Build) -> int:
+    return install(build, "altinstall")
+
+
+def package(build: Build) -> int:
+    shipping.package(build)
+    return 0
+
+
+def dist(build: Build) -> int:
+    shipping.dist(build.base)
+    return 0
+
+
+def clean(build: Build) -> int:
+    remove(build.folder)
+    return 0
+
+
+def distclean(_build: Build) -> int:
+    links = (f"python{base}" for base in pins.BASES)
+    for name in "build", "dist", "python", *links:
+        remove(Path(name))
+    return 0
+
+
 def update(build: Build) -> int:
     unpatched.prepare(build.base, update=True)
     return build_ours(build)
@@ -98,4 +169,15 @@ COMMANDS: dict[str, Callable[[Build], int]] = {
     "refresh": refresh,
     "check-patches": check_patches,
     "update": update,
+    "test-tools": test_tools,
+    "test-packages": test_packages,
+    "compare-suite": compare_suite,
+    "lint": lint.lint,
+    "format": reformat,
+    "install": install,
+    "altinstall": altinstall,
+    "package": package,
+    "dist": dist,
+    "clean": clean,
+    "distclean": distclean,
 }

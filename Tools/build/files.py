@@ -5,7 +5,6 @@ import fcntl
 import hashlib
 import os
 import shutil
-import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -47,7 +46,11 @@ def read_stamp(path: Path) -> str:
 def locked(path: Path) -> Iterator[None]:
     """Keep other runs of the driver away from `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name(f".{path.name}.lock").open("w") as lock:
+    file = path.with_name(f".{path.name}.lock")
+    if not file.exists():
+        file.touch()
+    # Read-only, since sudo make install may have made the file.
+    with file.open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -112,8 +115,6 @@ def verify(path: Path, expected: str, pin_file: str) -> None:
 
 def unpack(archive: Path, folder: Path) -> None:
     """Extract an archive that has one top folder, as `folder`."""
-    if not tarfile.is_tarfile(archive):
-        raise BuildError(f"{archive} is not a tar archive. Fetch it again.")
     with tempfile.TemporaryDirectory(dir=folder.parent) as tmp:
         # tar(1) refuses paths that leave the folder, which the tarfile
         # module of Python 3.11.2 cannot do.

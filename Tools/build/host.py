@@ -115,6 +115,16 @@ def path_with(*folders: Path) -> str:
     return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
+def namespace_prefix(setup: str) -> list[str]:
+    """Words that run a command with its own network and mounts.
+
+    `setup` is shell code to run in there first.
+    """
+    user = [] if os.geteuid() == 0 else ["--map-root-user"]
+    script = f'{setup} && exec "$@"'
+    return ["unshare", *user, "--net", "--mount", "sh", "-c", script, "sh"]
+
+
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     # The outer make's variables would override those of CPython's Makefile,
     # and PYTHONPATH only served to find this package.

@@ -5,28 +5,30 @@ import shutil
 
 from .host import BuildError, run, say, warn
 
-# What CPython and this driver need.  The libraries are those of the standard
-# modules that a server is likely to import.
-BUILD = (
-    "autoconf",
-    "ca-certificates",
-    "ccache",
-    "gcc",
-    "git",
+# For the standard modules that a server is likely to import.
+LIBRARIES = (
     "libbz2-dev",
-    "libc6-dev",
     "libffi-dev",
     "liblzma-dev",
     "libncurses-dev",
     "libreadline-dev",
     "libsqlite3-dev",
     "libssl-dev",
+    "uuid-dev",
+    "zlib1g-dev",
+)
+BUILD = (
+    "autoconf",
+    "ca-certificates",
+    "ccache",
+    "gcc",
+    "git",
+    "libc6-dev",
     "make",
     "patch",
     "pkg-config",
-    "uuid-dev",
     "xz-utils",
-    "zlib1g-dev",
+    *LIBRARIES,
 )
 
 
@@ -59,6 +61,12 @@ def install(*packages: str) -> None:
         run([*apt_get, "install", "--no-install-recommends", *missing])
     except BuildError as error:
         warn(f"{error}\nAs root, run: apt-get install {names}")
+
+
+def provide(program: str, package: str) -> None:
+    """Install a package, unless its program is on PATH from elsewhere."""
+    if not shutil.which(program):
+        install(package)
 
 
 def _installed() -> set[str]:

@@ -33,7 +33,7 @@ class Runner:
         shared: Sequence[Path] = (),
     ) -> int:
         """Return the exit status; `new_perf` puts perf 6.12 first on PATH."""
-        command = [self.build.python, *arguments]
+        command: host.Command = [self.build.python, *arguments]
         environment = dict(self.build.traits.environment)
         if not self.emulated:
             if new_perf:
@@ -57,5 +57,5 @@ class Runner:
         """Compiling the library would take the emulator many minutes."""
         library = self.build.folder.with_name("source") / "Lib"
         skip = r"/(idlelib|lib2to3|test/(?!support|libregrtest|perf_|__))"
-        compile_all = ["-m", "compileall", "-q", "-x", skip, library]
+        compile_all = ["-m", "compileall", "-q", "-x", skip, str(library)]
         host.run([Build(self.build.base).python, *compile_all])

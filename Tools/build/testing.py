@@ -1,14 +1,18 @@
 """make test: the perf tests under CPython's runner, where a skip fails."""
 
 import re
+import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from . import base as unpatched
 from . import host, pins, tools
 from .builder import Build
+from .files import ROOT
 from .runner import Runner
 
 _EVERYWHERE = ("test_perf_profiler", "test_perfmaps")
@@ -16,6 +20,13 @@ _ON_X86_64 = ("test_samply_profiler",)
 _ON_X86_64_GLIBC = ("test_perf_safety", "test_perf_unwinders", "test_perfprof")
 _UPSTREAM_PROFILER = "test_upstream_perf_profiler"
 _UPSTREAM_MAPS = "test_upstream_perfmaps"
+PERF_TESTS = (
+    *_EVERYWHERE,
+    *_ON_X86_64,
+    *_ON_X86_64_GLIBC,
+    _UPSTREAM_PROFILER,
+    _UPSTREAM_MAPS,
+)
 # This needs functions that only 3.13's _testinternalcapi has.
 _NOT_FOR_OTHER_BASES = "test_pre_fork_compile"
 
@@ -84,6 +95,26 @@ def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
         results = list(pool.map(run_one, [t for t in tests if t not in alone]))
     results += map(run_one, alone)
 
+    return _report(results)
+
+
+def run_host_tests(
+    folders: Sequence[str], pattern: str, options: list[str]
+) -> int:
+    """Run tests of the tools with the host's Python."""
+
+    def run_folder(folder: str) -> Result:
+        command = [sys.executable, "-m", "unittest", "discover", "-v"]
+        command += ["-s", folder, "-t", ".", "-p", pattern, *options]
+        return _observe(
+            f"{folder}/{pattern}",
+            lambda log: host.call(command, cwd=ROOT, output=log),
+        )
+
+    return _report([run_folder(folder) for folder in folders])
+
+
+def _report(results: list[Result]) -> int:
     failed = sum(result.failed for result in results)
     print(f"{sum(r.passed for r in results)} passed, {failed} failed")
     return 1 if failed else 0
@@ -99,11 +130,17 @@ def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
         command += ["-i", _NOT_FOR_OTHER_BASES]
     if runner.emulated:
         command.append("--tempdir=/tmp/regrtest")
+    command += [*options, test]
+    return _observe(
+        test, lambda log: runner.run(command, output=log, new_perf=upstream)
+    )
+
+
+def _observe(test: str, start: Callable[[BinaryIO], int]) -> Result:
+    """Run one test file, and show its output only if something is wrong."""
     started = time.monotonic()
     with tempfile.TemporaryFile() as log:
-        status = runner.run(
-            [*command, *options, test], output=log, new_perf=upstream
-        )
+        status = start(log)
         log.seek(0)
         output = log.read().decode(errors="replace")
     result = count(output, status)

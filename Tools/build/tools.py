@@ -21,8 +21,7 @@ _SAMPLY = "samply=0.13.1"
 
 
 def provide_perf() -> None:
-    if not shutil.which("perf"):
-        packages.install("linux-perf")
+    packages.provide("perf", "linux-perf")
 
 
 def provide_debuggers() -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from .host import BuildError
 
 DEFAULT = "default"
+# Where a package is configured to live. It must not exist on the build host.
+PACKAGE_PREFIX = "/relocatable-prefix"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ def _table(machine: str) -> dict[str, Variant]:
         DEFAULT: Variant(),
         "quick": Variant(("OPT=-DNDEBUG -g1 -O1 -Wall",)),
         "shared": Variant(("--enable-shared",)),
+        "relocatable": Variant(
+            (
+                f"--prefix={PACKAGE_PREFIX}",
+                "--enable-shared",
+                "--without-static-libpython",
+                "CFLAGS_NODIST=-fno-semantic-interposition",
+            )
+        ),
         "release": Variant(("--enable-optimizations", "--with-lto")),
         "pydebug": Variant(("--with-pydebug",), runner_options=("-R", "3:3")),
         "sanitizers": Variant(

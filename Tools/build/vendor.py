@@ -1,7 +1,6 @@
 """The flame graph's scripts: npm packages pinned by hash, never committed."""
 
 import json
-import shutil
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,8 +49,7 @@ def files(*, required: bool) -> dict[str, Path]:
 def _fetch(pin: _Pin, folder: Path) -> None:
     spec = f"{pin.package}@{pin.version}"
     say(f"Fetching {spec} with npm")
-    if not shutil.which("npm"):
-        packages.install("npm")
+    packages.provide("npm", "npm")
     try:
         command = ["npm", "pack", "--ignore-scripts", *_NPM_PATIENCE, spec]
         tarball = folder / run(command, cwd=folder).split()[-1]

@@ -3,18 +3,17 @@
 import os
 from pathlib import Path
 
-from .. import apt
+from .. import apt, packages
 from ..files import cached, fingerprint, link
 from ..host import say
 
 _PACKAGES = (
     "binutils",
     "busybox-static",
-    "libffi-dev",
-    "libssl-dev",
+    "libc-bin",
     "linux-perf",
     "musl-dev",
-    "zlib1g-dev",
+    *packages.LIBRARIES,
 )
 
 
