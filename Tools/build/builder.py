@@ -86,7 +86,8 @@ class Build:
         self.configure()
         with locked(self.folder):
             say(f"Making {' '.join([*arguments, str(self)])}")
-            self._run("make", ["make", f"-j{host.jobs()}", *arguments])
+            flags = [f"-j{host.jobs()}", *([] if host.verbose() else ["-s"])]
+            self._run("make", ["make", *flags, *arguments])
         if self == Build(self.base):
             self._link_into_top_folder()
         return self.python

@@ -86,7 +86,7 @@ def run_logged(
     env: Mapping[str, str] | None = None,
 ) -> None:
     """Run a long, talkative program; V=1 shows what goes to the log."""
-    if os.environ.get("V") == "1":
+    if verbose():
         if call(command, cwd=cwd, env=env) != 0:
             raise _failure(name, "See its output above.")
         return
@@ -95,6 +95,10 @@ def run_logged(
     if status != 0:
         output = log.read_text(errors="replace")
         raise _failure(name, f"{output}\nThe whole log is {log}.")
+
+
+def verbose() -> bool:
+    return os.environ.get("V") == "1"
 
 
 def jobs() -> int:

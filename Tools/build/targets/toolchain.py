@@ -66,6 +66,8 @@ def configure_options(target: str, compiler: str) -> list[str]:
     ]
     if prefix := static_libraries(target):
         options += [f"CPPFLAGS=-I{prefix}/include", f"LDFLAGS=-L{prefix}/lib"]
+    # Left to itself, configure would find the host's OpenSSL.
+    options.append(f"--with-openssl={prefix or sysroot.arm64_root() / 'usr'}")
     return [*options, *_CROSS_ANSWERS] if is_emulated(target) else options
 
 
