@@ -1,0 +1,161 @@
+"""Judge each sampled stack, and mark where frames are missing from it."""
+
+import functools
+import itertools
+import os
+import re
+from collections import Counter
+
+from . import symbols
+from .profile import Frame, Kind, Stack, frame
+from .script import MAX_DEPTH
+
+# The command's name, whether a size limit was reached, and the frames
+# that perf found, innermost first.
+Sampled = tuple[str, bool, tuple[Frame, ...]]
+
+EVAL_LOOP = "_PyEval_EvalFrameDefault"
+_ENTRIES = re.compile(
+    r"_start|main|__libc_start_(call_)?main(_impl)?|libc_start_main_stage2"
+    r"|_dl_start(_user)?|_*clone3?|_*GI___clone3?|start_thread|thread_start"
+    r"|Py_(Run|Bytes|)Main|pymain_main|pythread_wrapper|thread_run"
+)
+_GLIBC = re.compile(r"libc\.so\.6|libc-[\d.]+\.so|ld-linux.*|ld-[\d.]+\.so")
+
+CUT_SHORT = frame(Kind.GAP, "[stack cut short]", "")
+UNNAMED_PYTHON = frame(Kind.GAP, "[unnamed Python frames]", "")
+
+
+def mark(
+    sampled: Counter[Sampled], dwarf: bool
+) -> tuple[Counter[Stack], list[str]]:
+    """Return the stacks with their gaps marked, and notes on the gaps."""
+    relabelled = _find_interpreter({f for _, _, s in sampled for f in s})
+    stacks: Counter[Stack] = Counter()
+    gaps: Counter[Frame] = Counter()
+    for (command, full, frames), count in sampled.items():
+        inward = _real_frames([relabelled.get(f, f) for f in frames])[::-1]
+        stack = _mark_unnamed(inward)
+        if dwarf:
+            full = full or len(frames) >= MAX_DEPTH
+        else:  # a chain of false frame pointers can go round in a circle
+            full = full and len(inward) == len(frames)
+        if not _is_whole(inward, dwarf):
+            stack.insert(0, _why_incomplete(inward, full))
+        elif not any(f.kind in (Kind.PYTHON, Kind.GAP) for f in stack):
+            name = f"no Python code: {command}" if command else "exiting"
+            stack.insert(0, frame(Kind.GAP, f"[{name}]", ""))
+        stacks[tuple(stack)] += count
+        for gap in {f for f in stack if f.kind is Kind.GAP}:
+            gaps[gap] += count
+    total = stacks.total()
+    return stacks, [
+        f"{count:,} of {total:,} samples ({count / total:.1%}) {advice}"
+        for gap, count in gaps.most_common()
+        if (advice := _advice(gap, dwarf))
+    ]
+
+
+@functools.cache
+def is_entry(code: Frame) -> bool:
+    """Say whether a function starts a program or a thread."""
+    return code.kind is not Kind.PYTHON and bool(_ENTRIES.fullmatch(code.name))
+
+
+def _find_interpreter(frames: set[Frame]) -> dict[Frame, Frame]:
+    """Tell the interpreter's own functions from those of libraries."""
+    binaries = {f.file for f in frames if f.name == EVAL_LOOP}
+    return {
+        f: frame(Kind.INTERPRETER, f.name, f.file)
+        for f in frames
+        if f.kind is Kind.LIBRARY
+        and (f.file in binaries or f.name.startswith("_PyPerf"))
+    }
+
+
+def _real_frames(outward: list[Frame]) -> list[Frame]:
+    """Drop what an unwinder made up after it had lost its way."""
+    if symbols.NOWHERE in outward:
+        return outward[: outward.index(symbols.NOWHERE)]
+    return outward
+
+
+def _mark_unnamed(inward: list[Frame]) -> list[Frame]:
+    """Mark each eval loop that ran Python code without naming it."""
+    stack: list[Frame] = []
+    # Whether Python frames were named since the last eval loop.
+    named = False
+    for current, callee in itertools.pairwise([*inward, symbols.NOWHERE]):
+        if current.kind is Kind.PYTHON:
+            named = True
+        elif current.name == EVAL_LOOP:
+            # When profiling starts, a running loop hands its frames over to
+            # a new one. And a stack may have been cut just above a loop.
+            hands_over = callee.name.startswith("_PyPerf")
+            if not (named or hands_over or _only_plumbing(stack)):
+                stack.append(UNNAMED_PYTHON)
+            named = False
+        stack.append(current)
+    return stack
+
+
+def _only_plumbing(frames: list[Frame]) -> bool:
+    return all(f.name == symbols.TRAMPOLINE for f in frames)
+
+
+def _is_whole(inward: list[Frame], dwarf: bool) -> bool:
+    if not inward:
+        return False
+    outermost = inward[0]
+    if outermost.kind is Kind.KERNEL:
+        return True
+    if any(map(is_entry, inward)):
+        return True
+    # glibc has rules for all its code, but may lack symbols for its entries.
+    return (
+        dwarf
+        and len(inward) > 1
+        and outermost is symbols.unnamed_frame(outermost.file)
+        and bool(_GLIBC.fullmatch(os.path.basename(outermost.file)))
+    )
+
+
+def _why_incomplete(inward: list[Frame], full: bool) -> Frame:
+    outermost = inward[0] if inward else symbols.NOWHERE
+    # A library can also be at fault in a stack that is too large to copy,
+    # so the limit takes the blame only if the unwinder was on its way.
+    on_its_way = outermost is not symbols.NAMELESS and any(
+        f.kind is Kind.PYTHON or f.file != outermost.file
+        for f in inward
+        if f.kind is not Kind.KERNEL
+    )
+    in_python = outermost.kind in (Kind.PYTHON, Kind.INTERPRETER)
+    if full and (on_its_way or in_python):
+        return CUT_SHORT
+    library = os.path.basename(outermost.file) or "unknown code"
+    return frame(Kind.GAP, f"[callers lost in {library}]", library)
+
+
+def _advice(gap: Frame, dwarf: bool) -> str | None:
+    if gap is CUT_SHORT:
+        return "were too deep and lack their outermost callers. " + (
+            "Raise --stack-size."
+            if dwarf
+            else "Use DWARF mode, or raise kernel.perf_event_max_stack."
+        )
+    if gap is UNNAMED_PYTHON:
+        return (
+            "have Python frames without names: profiling was off when they "
+            "were entered, or the process's /tmp/perf-PID.map is gone."
+        )
+    if not gap.file:
+        return None
+    lost = f"lost their callers in {gap.file}"
+    if gap.file == symbols.NAMELESS.file:
+        return f"{lost}. If it is Python, its /tmp/perf-PID.map is gone."
+    if dwarf:
+        return (
+            f"{lost}, which has no unwinding tables, has changed on disk, "
+            "or uses more stack than --stack-size."
+        )
+    return f"{lost}, which lacks frame pointers. Use DWARF mode."
