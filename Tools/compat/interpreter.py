@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ..build.host import run
+from ..build.host import BuildError, run
 
 QUESTIONS = """\
 import importlib.machinery, importlib.util, json, platform, re, sys, sysconfig
@@ -29,7 +29,10 @@ print(json.dumps({
 
 class Interpreter:
     def __init__(self, path: Path) -> None:
-        answers = json.loads(run([path, "-I", "-c", QUESTIONS]))
+        try:
+            answers = json.loads(run([path, "-I", "-c", QUESTIONS]))
+        except json.JSONDecodeError:
+            raise BuildError(f"{path} does not run Python") from None
         self.path = path
         self.config: dict[str, str] = answers["config"]
         # The file that holds the C API: libpython, or else the executable.
