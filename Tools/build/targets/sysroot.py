@@ -31,6 +31,10 @@ def arm64_root() -> Path:
         index.unpack_binaries(index.with_dependencies(wanted), folder)
         (folder / "opt/new-perf").mkdir(parents=True)
         newer.unpack_binaries(["linux-perf"], folder / "opt/new-perf")
+        # musl's packages count on /lib being /usr/lib.  Without this link
+        # the linker would settle for libc.a.
+        libc = "lib/aarch64-linux-musl/libc.so"
+        link(folder / "usr" / libc, Path("/", libc))
         _make_links_relative(folder)
 
     return cached(f"targets/arm64-{fingerprint(*_PACKAGES)}", unpack)
