@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import apt, pins, settings
 from .files import (
+    ROOT,
     build_root,
     cache_root,
     cached,
@@ -44,7 +45,7 @@ def prepare(base: str, *, update: bool = False) -> Path:
                 if supplied:
                     origin = _from_user(Path(supplied), draft)
                 elif mirror := apt.find_mirror():
-                    origin = _from_debian(pins.debian(base), mirror, draft)
+                    origin = _from_debian(base, mirror, draft)
                 else:
                     origin = _from_download(base, draft)
                 (draft / ORIGIN).write_text(origin)
@@ -101,9 +102,15 @@ def _parse_version(patchlevel_h: str) -> str:
     return match[1]
 
 
+def _repairs(base: str) -> list[Path]:
+    """Our patches for Debian fixes that lean on Debian's packaging."""
+    return sorted((ROOT / "Misc/repairs" / base).glob("*.patch"))
+
+
 def _describe_request(base: str, supplied: str | None) -> str:
     if supplied is None:
-        return fingerprint(repr(pins.debian(base)), repr(pins.download(base)))
+        pinned = repr(pins.debian(base)), repr(pins.download(base))
+        return fingerprint(*pinned, *_repairs(base))
     path = Path(supplied)
     if not path.exists():
         raise BuildError(
@@ -158,7 +165,8 @@ def _download(url: str, path: Path) -> None:
         ) from None
 
 
-def _from_debian(pin: pins.DebianPin, mirror: apt.Mirror, tree: Path) -> str:
+def _from_debian(base: str, mirror: apt.Mirror, tree: Path) -> str:
+    pin = pins.debian(base)
     if mirror.security is None:
         warn(
             "no Debian security mirror is configured, so the latest fixes "
@@ -183,8 +191,8 @@ def _from_debian(pin: pins.DebianPin, mirror: apt.Mirror, tree: Path) -> str:
     unpack(next(download.glob("*.debian.tar.*")), debian)
     series = (debian / "patches/series").read_text()
     fixes = _select_fixes(series, pin.first_fix)
-    for name in fixes:
-        _apply_fix(debian / "patches" / name, tree)
+    for patch in [debian / "patches" / n for n in fixes] + _repairs(base):
+        _apply_fix(patch, tree)
     heading = (
         f"CPython {pin.version}, with these fixes from Debian's "
         f"{pin.package} {revision}:"

@@ -20,6 +20,11 @@ from .host import say
 from .targets import toolchain
 
 _FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
+_FAILED_MODULES = (
+    b"Failed to build these modules",
+    b"could not be imported",
+    b"Could not build the ssl module",
+)
 _NO_FRAME_POINTERS = "--without-frame-pointers"
 
 
@@ -88,6 +93,7 @@ class Build:
             say(f"Making {' '.join([*arguments, str(self)])}")
             flags = [f"-j{host.jobs()}", *([] if host.verbose() else ["-s"])]
             self._run("make", ["make", *flags, *arguments])
+            self._warn_of_failed_modules()
         if self == Build(self.base):
             self._link_into_top_folder()
         return self.python
@@ -127,6 +133,13 @@ class Build:
             env=environment,
             name=f"{step} in {self}",
         )
+
+    def _warn_of_failed_modules(self) -> None:
+        """CPython's make succeeds without them, and only the log tells."""
+        log = self.log("make")
+        output = b"" if host.verbose() else log.read_bytes()
+        if any(phrase in output for phrase in _FAILED_MODULES):
+            host.warn(f"some standard modules did not build. See {log}.")
 
     def _discard_but_keep_log(self) -> None:
         if (self.folder / "config.log").exists():

@@ -30,7 +30,7 @@ PERF_TESTS = (
 # This needs functions that only 3.13's _testinternalcapi has.
 _NOT_FOR_OTHER_BASES = "test_pre_fork_compile"
 
-_IMPORTS = "import ssl, zlib, ctypes"
+_IMPORTS = "import ctypes, pyexpat, ssl, zlib"
 _TIMEOUT_SECONDS = 1800
 
 

@@ -129,6 +129,9 @@ def _musl_flags(target: str, compiler: str, root: Path) -> list[str]:
 
     folder = cached(f"targets/musl-{fingerprint(str(lib))}", adapt)
     flags = ["-idirafter", str(folder)]
+    if _machine(target) == "aarch64":
+        # libgcc's helpers for these need a function that only glibc exports.
+        flags.append("-mno-outline-atomics")
     if compiler == "gcc":
         return [*flags, f"-specs={folder}/gcc.specs"]
     flags += ["-nostdlibinc", "-isystem", str(include / target)]

@@ -131,6 +131,12 @@ class DebianTests(FetchTestCase):
             self.applied(), {"CVE-0.patch", "crash.diff", "new.fix"}
         )
 
+    def test_repair_reaches_an_existing_build(self):
+        self.succeed("make")
+        self.write({"Misc/repairs/3.13/mend.patch": creating("mended.py")})
+        self.succeed("make")
+        self.assertIn("mended.py", self.applied())
+
     def test_wrong_hash(self):
         self.pin(sha256=WRONG_HASH)
         self.assert_fails(["make"], WRONG_HASH, "Misc/sources.toml")
