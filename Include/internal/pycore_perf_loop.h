@@ -1,0 +1,176 @@
+// An eval loop's block of frame records, and the hot path that keeps it true.
+// Doc/internals.md has the picture.
+
+#ifndef Py_INTERNAL_PERF_LOOP_H
+#define Py_INTERNAL_PERF_LOOP_H
+
+#include "pycore_perf_stack.h"
+#include "pycore_perf_trampoline.h"
+
+// The slot is where a function saved its caller's frame pointer. In the eval
+// loop it points to the record of the running Python frame.
+typedef _PyPerfRecord *volatile _PyPerfSlot;
+#define _PyPerf_SLOT ((_PyPerfSlot *)__builtin_frame_address(0))
+
+// The slot is only right if the trampoline calls the whole of the loop.
+__attribute__((noinline)) PyObject *
+_PyEval_EvalFrameDefault(PyThreadState *, _PyInterpreterFrame *, int);
+
+// Records kept free for the calls made before a full block can grow: a frame
+// and the shim under it.
+#define _PyPerf_SPARE_RECORDS 2
+
+// A value of `expected` that no eval breaker has: the block needs resizing.
+#define _PyPerf_RESIZE UINTPTR_MAX
+
+// A local of the eval loop, so it moves with the stack when greenlet copies
+// that. From the slot up to `top` there is one record for each of the loop's
+// innermost frames, then one for all the `hidden` frames, if there are any.
+typedef struct {
+    // The eval breaker's flags when there is nothing to do. Any loop thus
+    // notices activation through the checks that it makes anyway.
+    uintptr_t expected;
+    uint32_t hidden;
+    uint16_t capacity; // of the block, in records; 0 if the loop has none
+    bool recording;
+    // The rest is only set in a loop that has a block.
+    _PyPerfRecord *floor;   // a call takes the slow path from here down
+    _PyPerfRecord *ceiling; // and a return from here up
+    _PyPerfRecord *top;     // the trampoline's own frame record
+    _PyInterpreterFrame *entry;
+} _PyPerfLoop;
+
+// Where in the bytecode a loop carries on from the one that it replaces.
+typedef struct {
+    _PyInterpreterFrame *frame;
+    _Py_CODEUNIT *next_instr;
+    PyObject **stack_pointer;
+    int opcode; // 0, unless next_instr has to run as this opcode
+    int oparg;
+} _PyPerfPosition;
+
+// perf_block.c: what is in the block.
+void _PyPerfBlock_Push(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                       _PyInterpreterFrame *frame);
+void _PyPerfBlock_Pop(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                      _PyInterpreterFrame *frame);
+// Counts the frames of a loop that is not recording, all as hidden.
+void _PyPerfBlock_Survey(_PyPerfLoop *loop, _PyInterpreterFrame *frame);
+// The capacity that the loop should have now, at most `allowance`.
+size_t _PyPerfBlock_Wanted(const _PyPerfLoop *loop, _PyPerfSlot *slot,
+                           size_t allowance);
+// Starts or goes on recording in a block of that capacity.
+void _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                         _PyInterpreterFrame *frame);
+
+// perf_entry.c: how a loop gets a block, or another one.
+PyObject *_PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame,
+                        int throwflag);
+// Follows activation and deactivation. True if the loop must hand over.
+bool _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
+                  _PyInterpreterFrame *frame);
+// Returns what the loop must return.
+PyObject *_PyPerf_HandOver(_PyPerfLoop *loop, PyThreadState *tstate,
+                           _PyInterpreterFrame *frame,
+                           _Py_CODEUNIT *next_instr, PyObject **stack_pointer,
+                           int opcode, int oparg);
+// For _PyPerf_ENTRY_HANDOVER. Returns the real throwflag, or -1 if the loop
+// is to carry on from _PyPerf_Position().
+int _PyPerf_TakeOver(_PyPerfLoop *loop, _PyPerfSlot *slot);
+const _PyPerfPosition *_PyPerf_Position(void);
+
+typedef PyObject *(*_PyPerfThrow)(PyGenObject *, int, PyObject *, PyObject *,
+                                  PyObject *);
+// Calls `throw` under a record for `frame`, which no loop is running.
+PyObject *_PyPerf_ThrowUnder(_PyInterpreterFrame *frame, _PyPerfThrow throw,
+                             PyGenObject *generator, int close, PyObject *type,
+                             PyObject *value, PyObject *traceback);
+
+// A sample can land between any two stores, so the slot moves last.
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Link(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfRecord content)
+{
+    volatile _PyPerfRecord *record = current - 1;
+    record->previous = content.previous;
+    record->address = content.address;
+    *slot = current - 1;
+}
+
+static inline Py_ALWAYS_INLINE void
+_PyPerf_LinkStub(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfStub stub)
+{
+    _PyPerf_Link(slot, current,
+                 (_PyPerfRecord){current, _PyPerf_Stubs.arena + stub});
+}
+
+// A stub is stored once its name is on disk, and any stub that was ever
+// stored is safe to use, so readers need no ordering.
+static inline Py_ALWAYS_INLINE _PyPerfStub
+_PyPerf_CachedStub(PyCodeObject *code)
+{
+    return code->_co_perf_stub;
+}
+
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
+{
+    _PyPerfRecord *current = *slot;
+    _PyPerfStub stub = _PyPerf_CachedStub(_PyPerf_FRAME_CODE(frame));
+    if (_PyPerf_LIKELY(current > loop->floor && stub >= _PyPerf_Stubs.blank)) {
+        _PyPerf_LinkStub(slot, current, stub);
+    }
+    else {
+        _PyPerfBlock_Push(loop, slot, frame);
+    }
+}
+
+// A copy of the caller's record makes a shim invisible.
+static inline Py_ALWAYS_INLINE void
+_PyPerf_PushShim(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                 _PyInterpreterFrame *shim)
+{
+    _PyPerfRecord *current = *slot;
+    if (_PyPerf_LIKELY(current > loop->floor)) {
+        volatile _PyPerfRecord *caller = current;
+        _PyPerf_Link(slot, current,
+                     (_PyPerfRecord){caller->previous, caller->address});
+    }
+    else {
+        _PyPerfBlock_Push(loop, slot, shim);
+    }
+}
+
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Pop(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *caller)
+{
+    _PyPerfRecord *current = *slot;
+    if (_PyPerf_LIKELY(current < loop->ceiling)) {
+        *slot = current + 1;
+    }
+    else {
+        _PyPerfBlock_Pop(loop, slot, caller);
+    }
+}
+
+// For _PyPerf_ENTRY_USUAL.
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
+{
+    _PyPerfRecord *top = *slot;
+    *loop = (_PyPerfLoop){
+        .expected = _PyPerf_ACTIVE_BIT,
+        .capacity = _PyPerf_USUAL_RECORDS,
+        .recording = true,
+        .floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS),
+        .ceiling = top,
+        .top = top,
+        .entry = frame,
+    };
+    _PyPerfStub stub = _PyPerf_CachedStub(_PyPerf_FRAME_CODE(frame));
+    if (_PyPerf_UNLIKELY(stub < _PyPerf_Stubs.blank)) {
+        stub = _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame));
+    }
+    _PyPerf_LinkStub(slot, top, stub);
+}
+
+#endif

@@ -1,0 +1,101 @@
+// What the perf tests cannot do from Python or through ctypes.
+
+#include "Python.h"
+
+#include <pthread.h>
+
+#include "pycore_perf_trampoline.h"
+
+// The return addresses that a frame-pointer walker sees, innermost first. It
+// keeps to the rules of the strictest kernel: each record lies higher than
+// the last, and on this thread's stack.
+__attribute__((no_sanitize_address)) static PyObject *
+return_addresses(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    static _Thread_local uintptr_t top;
+    pthread_attr_t attributes;
+    if (top == 0 && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *bottom = NULL;
+        size_t size = 0;
+        pthread_attr_getstack(&attributes, &bottom, &size);
+        pthread_attr_destroy(&attributes);
+        top = (uintptr_t)bottom + size;
+    }
+    PyObject *list = PyList_New(0);
+    const _PyPerfRecord *record = __builtin_frame_address(0);
+    while (list != NULL && (uintptr_t)record <= top - sizeof(*record)) {
+        PyObject *address = PyLong_FromSize_t(record->address);
+        if (address == NULL || PyList_Append(list, address) < 0) {
+            Py_CLEAR(list);
+        }
+        Py_XDECREF(address);
+        if (record->previous <= record ||
+            (uintptr_t)record->previous % sizeof(void *) != 0) {
+            break;
+        }
+        record = record->previous;
+    }
+    return list;
+}
+
+static PyObject *
+stack_pointer(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return PyLong_FromVoidPtr(__builtin_frame_address(0));
+}
+
+static size_t frames_evaluated;
+
+static PyObject *
+counting_evaluator(PyThreadState *tstate, struct _PyInterpreterFrame *frame,
+                   int throwflag)
+{
+    frames_evaluated++;
+    return _PyEval_EvalFrameDefault(tstate, frame, throwflag);
+}
+
+static PyObject *
+set_evaluator(PyObject *Py_UNUSED(module), PyObject *on)
+{
+    _PyInterpreterState_SetEvalFrameFunc(
+        PyInterpreterState_Get(),
+        on == Py_True ? counting_evaluator : _PyEval_EvalFrameDefault);
+    Py_RETURN_NONE;
+}
+
+static PyObject *
+evaluated(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return PyLong_FromSize_t(frames_evaluated);
+}
+
+static PyMethodDef methods[] = {
+    {"return_addresses", return_addresses, METH_NOARGS, NULL},
+    {"stack_pointer", stack_pointer, METH_NOARGS, NULL},
+    {"set_evaluator", set_evaluator, METH_O, NULL},
+    {"evaluated", evaluated, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_mod_multiple_interpreters
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+#ifdef Py_mod_gil
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "_testperf",
+    .m_methods = methods,
+    .m_slots = slots,
+};
+
+PyMODINIT_FUNC
+PyInit__testperf(void)
+{
+    return PyModuleDef_Init(&definition);
+}
