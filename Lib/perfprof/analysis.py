@@ -9,9 +9,8 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
-from mmap import PROT_EXEC
 
-from . import arena, events, gaps, wire
+from . import arena, epilogue, events, gaps, wire
 from .errors import Error
 from .process import Process
 from .profile import Profile
@@ -28,7 +27,8 @@ class Analysis(ExitStack):
         self._script = self.enter_context(Script(perf))
         self._whereabouts = whereabouts
         self._arena_file = whereabouts.offer("arena", arena.elf_file())
-        self._symbols = Symbols(self._arena_file)
+        self._leaf_file = whereabouts.offer("leaf", epilogue.elf_file())
+        self._symbols = Symbols(self._arena_file, self._leaf_file)
         self._setup: events.Setup | None = None
         self._aliases = itertools.count(_FIRST_ALIAS)
         self._processes: dict[int, Process] = {}
@@ -36,8 +36,10 @@ class Analysis(ExitStack):
         self._sent: dict[int, tuple[Process, bool]] = {}
         self._stacks: Counter[gaps.Sampled] = Counter()
         self._lost = self._unrelated = 0
-        # How many samples to leave out, as they precede the profile.
+        self._rbp_offset: int | None = None
+        # Samples that precede the profile: so many, or all before an exec.
         self.skip = 0
+        self.skip_until_exec = False
 
     @property
     def hungry(self) -> bool:
@@ -51,7 +53,7 @@ class Analysis(ExitStack):
                 self._add_sample(event)
             else:
                 self._add_other(event)
-            while len(script.outbox) > 4 << 20:
+            while script.overfed:
                 self.work(None)
 
     def work(self, timeout: float | None) -> None:
@@ -97,22 +99,28 @@ class Analysis(ExitStack):
         return notes
 
     def _add_sample(self, sample: events.Sample) -> None:
-        if self.skip:
-            self.skip -= 1
+        if self.skip or self.skip_until_exec:
+            self.skip = max(self.skip - 1, 0)
             return
         process = self._process(sample.pid)
         body = sample.chain
         if sample.registers:
-            stack = sample.stack
-            if process.candidates and (found := process.find_arena()):
-                self._map(process, found.mapping(self._arena_file))
-            if process.arena:
-                stack = process.arena.redirect(stack)
-            body += sample.registers + wire.stack_copy(stack)
+            body += self._user_state(process, sample.registers, sample.stack)
         number = next(self._serial_numbers)
         self._sent[number] = (process, sample.full)
         record = wire.sample(process.alias, sample.misc, number, body)
         self._script.outbox += record
+
+    def _user_state(
+        self, process: Process, registers: bytes, stack: bytes
+    ) -> bytes:
+        if process.candidates and (found := process.find_arena()):
+            self._map(process, found.mapping(self._arena_file))
+        if process.arena:
+            stack = process.arena.redirect(stack)
+        if at := self._rbp_offset:
+            registers, stack = epilogue.add_leaf(registers, at, stack)
+        return registers + wire.stack_copy(stack)
 
     def _add_other(self, event: events.Event) -> None:
         match event:
@@ -124,6 +132,7 @@ class Analysis(ExitStack):
                 self._process(pid).threads.add(event.tid)
             case events.Command(pid=pid):
                 if event.is_exec:
+                    self.skip_until_exec = False
                     self._end(pid)
                 if pid == event.tid:
                     self._process(pid).command = event.name
@@ -135,6 +144,7 @@ class Analysis(ExitStack):
                     self._whereabouts.forget_names(pid)
             case events.Setup() if self._setup is None:
                 self._setup = event
+                self._rbp_offset = epilogue.rbp_offset(event.register_mask)
                 self._script.outbox += wire.stream_start(event)
             case events.Verbatim():
                 self._script.outbox += event.record
@@ -153,7 +163,7 @@ class Analysis(ExitStack):
                     self._map(process, mapping._replace(path="//anon"))
         elif not mapping.anonymous:
             path = self._whereabouts.binary(mapping)
-            if mapping.protection & PROT_EXEC:
+            if mapping.executable:
                 self._symbols.add_binary(path, mapping.path)
             mapping = mapping._replace(path=path)
             process.add_binary(mapping)
@@ -167,6 +177,8 @@ class Analysis(ExitStack):
             process = Process(next(self._aliases), self._symbols)
             process.threads.add(pid)
             self._processes[pid] = process
+            if self._rbp_offset:
+                self._map(process, epilogue.mapping(self._leaf_file))
         return self._processes[pid]
 
     def _fork(self, pid: int, parent: Process) -> None:

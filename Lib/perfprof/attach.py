@@ -92,8 +92,7 @@ def _has_stubs(pid: int) -> bool:
         inner_pid = procfs.status(pid)["NSpid"].split()[-1]
         names = (f"perf-{inner_pid}.map", f"jit-{inner_pid}.dump")
         return any(
-            (region.permissions, region.path) == ("r-xp", "")
-            for region in procfs.regions(pid)
+            code.anonymous and code.executable for code in procfs.mappings(pid)
         ) and any(os.path.exists(f"/proc/{pid}/root/tmp/{n}") for n in names)
     return False
 

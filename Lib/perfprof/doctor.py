@@ -189,9 +189,9 @@ def _binaries() -> dict[Path, str]:
         with suppress(ImportError):
             importlib.import_module(name)
     found = {
-        Path(region.path): os.path.basename(region.path)
-        for region in procfs.regions(os.getpid())
-        if "x" in region.permissions and region.path.startswith("/")
+        Path(code.path): os.path.basename(code.path)
+        for code in procfs.mappings(os.getpid())
+        if code.executable
     }
     # The working directory comes first on the path, and could be huge.
     places = set(map(Path, sys.path)) - {Path.cwd(), Path()}

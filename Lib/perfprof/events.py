@@ -3,6 +3,7 @@
 Every event starts with its time, by which they are put in order.
 """
 
+from mmap import PROT_EXEC
 from typing import NamedTuple
 
 _ANONYMOUS = (
@@ -43,6 +44,10 @@ class Mapping(NamedTuple):
     misc: int
     # Device and inode, or a build ID, in wire form.
     identity: bytes = bytes(24)
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.protection & PROT_EXEC)
 
     @property
     def anonymous(self) -> bool:

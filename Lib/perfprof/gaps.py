@@ -24,6 +24,9 @@ _GLIBC = re.compile(r"libc\.so\.6|libc-[\d.]+\.so|ld-linux.*|ld-[\d.]+\.so")
 
 CUT_SHORT = frame(Kind.GAP, "[stack cut short]", "")
 UNNAMED_PYTHON = frame(Kind.GAP, "[unnamed Python frames]", "")
+STARTING = frame(Kind.GAP, "[interpreter start-up]", "")
+
+_BEFORE_PROFILING = ("Py_InitializeFromConfig", "pymain_init")
 
 
 def mark(
@@ -34,12 +37,18 @@ def mark(
     stacks: Counter[Stack] = Counter()
     gaps: Counter[Frame] = Counter()
     for (command, full, frames), count in sampled.items():
-        inward = _real_frames([relabelled.get(f, f) for f in frames])[::-1]
+        # An unwinder that has lost its way goes on to make frames up.
+        found = list(itertools.takewhile(_is_somewhere, frames))
+        inward = [
+            relabelled.get(f, f)
+            for f in reversed(found)
+            if f is not symbols.MADE_UP
+        ]
         stack = _mark_unnamed(inward)
         if dwarf:
             full = full or len(frames) >= MAX_DEPTH
         else:  # a chain of false frame pointers can go round in a circle
-            full = full and len(inward) == len(frames)
+            full = full and len(found) == len(frames)
         if not _is_whole(inward, dwarf):
             stack.insert(0, _why_incomplete(inward, full))
         elif not any(f.kind in (Kind.PYTHON, Kind.GAP) for f in stack):
@@ -68,39 +77,42 @@ def _find_interpreter(frames: set[Frame]) -> dict[Frame, Frame]:
     return {
         f: frame(Kind.INTERPRETER, f.name, f.file)
         for f in frames
-        if f.kind is Kind.LIBRARY
-        and (f.file in binaries or f.name.startswith("_PyPerf"))
+        if f.kind is Kind.LIBRARY and (f.file in binaries or _is_ours(f))
     }
 
 
-def _real_frames(outward: list[Frame]) -> list[Frame]:
-    """Drop what an unwinder made up after it had lost its way."""
-    if symbols.NOWHERE in outward:
-        return outward[: outward.index(symbols.NOWHERE)]
-    return outward
+def _is_ours(code: Frame) -> bool:
+    return code.name.startswith("_PyPerf")
+
+
+def _is_somewhere(code: Frame) -> bool:
+    return code is not symbols.NOWHERE
 
 
 def _mark_unnamed(inward: list[Frame]) -> list[Frame]:
     """Mark each eval loop that ran Python code without naming it."""
     stack: list[Frame] = []
-    # Whether Python frames were named since the last eval loop.
-    named = False
+    gap = UNNAMED_PYTHON
+    named_any = False
+    # The cut in a stack may have taken the names of its first loop.
+    named = bool(inward) and inward[0].name in (symbols.TRAMPOLINE, EVAL_LOOP)
     for current, callee in itertools.pairwise([*inward, symbols.NOWHERE]):
         if current.kind is Kind.PYTHON:
-            named = True
+            named = named_any = True
         elif current.name == EVAL_LOOP:
-            # When profiling starts, a running loop hands its frames over to
-            # a new one. And a stack may have been cut just above a loop.
-            hands_over = callee.name.startswith("_PyPerf")
-            if not (named or hands_over or _only_plumbing(stack)):
-                stack.append(UNNAMED_PYTHON)
+            # A loop has no name yet, or none any more, while it is being
+            # entered or left, or is handing its frames over to another.
+            if callee is symbols.NOWHERE or callee.kind is Kind.KERNEL:
+                named |= named_any and stack[-1].name == symbols.TRAMPOLINE
+            else:
+                named |= _is_ours(callee) or callee.kind is Kind.PYTHON
+            if not named:
+                stack.append(gap)
             named = False
+        elif current.name in _BEFORE_PROFILING:
+            gap = STARTING
         stack.append(current)
     return stack
-
-
-def _only_plumbing(frames: list[Frame]) -> bool:
-    return all(f.name == symbols.TRAMPOLINE for f in frames)
 
 
 def _is_whole(inward: list[Frame], dwarf: bool) -> bool:

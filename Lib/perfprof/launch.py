@@ -73,7 +73,7 @@ def launch(
         Session(settings, [program.pid]) as session,
     ):
         try:
-            session.begin()
+            session.begin_at_exec()
             program.release()
             status, stopped = _supervise(program, session)
             session.stop()

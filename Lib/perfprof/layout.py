@@ -4,8 +4,8 @@ from . import wire
 from .events import Sample, Setup
 
 _DEFAULT_MAX_STACK = 127
-# Leaves room in a record of 64 KiB for the header that wire.sample() adds.
-_LARGEST_BODY = 0xFFFF - 32
+# Leaves room in a record of 64 KiB for what is added on the way to perf.
+_LARGEST_BODY = 0xFFFF - 128
 _READ_TIMES, _READ_GROUP, _READ_PER_VALUE = 0b11, 0b1000, 0b10100
 _BRANCH_INDEX, _BRANCH_COUNTERS = 1 << 17, 1 << 19
 

@@ -63,20 +63,18 @@ class Names:
     """All that one process has named, read no sooner than it is needed."""
 
     def __init__(self) -> None:
+        # Whether the process may be writing its file at this moment.
+        self.growing = False
         self._paths: set[str] = set()
         self._sources: dict[tuple[int, int], _Source] = {}
         self._entries: dict[int, tuple[int, bytes]] = {}
         self._starts: list[int] = []
 
-    @property
-    def found(self) -> bool:
-        return bool(self._sources)
-
     def follow(self, path: str) -> None:
         self._paths.add(path)
-        self.open_files()
+        self._open_files()
 
-    def open_files(self) -> None:
+    def _open_files(self) -> None:
         """Get hold of files that have appeared or been replaced."""
         # Anybody may have put a link or a pipe in /tmp.
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -110,7 +108,7 @@ class Names:
         return name if entry_end > start else None
 
     def _read_more(self) -> bool:
-        self.open_files()
+        self._open_files()
         entries = {
             start: (start + size, name)
             for source in self._sources.values()

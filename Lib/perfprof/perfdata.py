@@ -21,7 +21,7 @@ PIECE_SIZE = 1 << 18
 # of events, offset and size of that table and of the data, feature bits.
 _FILE_HEADER = struct.Struct("=5Q16xQ24x")
 _SECTION = struct.Struct("=QQ")
-_BUILD_IDS, _ARCHITECTURE = 2, 6
+_BUILD_IDS, _KERNEL_RELEASE, _ARCHITECTURE = 2, 4, 6
 _TRUNCATED = (
     "the recording is truncated: the disk may have filled, or the file "
     "was copied in part"
@@ -104,8 +104,12 @@ def _read_preamble(file: BinaryIO) -> tuple[bytes, int]:
             present, _SECTION.iter_unpack(table), strict=True
         )
     }
-    _check_architecture(sections.get(_ARCHITECTURE, b""))
-    preamble += b"".join(_build_ids(sections.get(_BUILD_IDS, b"")))
+    _check_architecture(_text(sections.get(_ARCHITECTURE, b"")))
+    release = _text(sections.get(_KERNEL_RELEASE, b""))
+    for build_id in _build_ids(sections.get(_BUILD_IDS, b"")):
+        # With an ID for the vDSO, perf looks only in ~/.debug for it.
+        if b"[vdso]" not in build_id or release != platform.release():
+            preamble += build_id
     file.seek(data_at)
     return preamble, data_size
 
@@ -122,8 +126,11 @@ def _check_magic(start: bytes) -> None:
         )
 
 
-def _check_architecture(section: bytes) -> None:
-    name = os.fsdecode(section[4:].partition(b"\0")[0])
+def _text(section: bytes) -> str:
+    return os.fsdecode(section[4:].partition(b"\0")[0])
+
+
+def _check_architecture(name: str) -> None:
     if name and name != platform.machine():
         raise Error(
             f"it was recorded on {name} and this machine is "

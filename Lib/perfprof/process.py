@@ -19,9 +19,10 @@ class Process(dict[bytes, Frame]):
         self.arena: arena.Arena | None = None
         self._reader = reader
         self._binaries: list[Mapping] = []
-        self._generated: dict[tuple[int, int], Names] = {}
+        # Ranges of generated code, oldest first, and who names each.
+        self._generated: dict[tuple[int, int, Names], None] = {}
         # Mappings that may turn out to be the arena, once they are named.
-        self.candidates: list[Mapping] = []
+        self.candidates: list[tuple[int, int, Names]] = []
 
     def inherit(self, parent: "Process") -> None:
         self.command = parent.command
@@ -31,32 +32,24 @@ class Process(dict[bytes, Frame]):
         self.candidates = parent.candidates.copy()
 
     def add_binary(self, mapping: Mapping) -> None:
-        if mapping.protection & PROT_EXEC:
+        if mapping.executable:
             self._binaries.append(mapping)
 
     def add_generated(self, mapping: Mapping, names: Names) -> None:
-        # A forked child maps the arena afresh when it has its own names.
-        self._generated.pop((mapping.start, mapping.end), None)
-        self._generated[mapping.start, mapping.end] = names
+        code = (mapping.start, mapping.end, names)
+        self._generated[code] = None
         if not self.arena and mapping.protection == PROT_READ | PROT_EXEC:
-            self.candidates.append(mapping)
+            self.candidates.append(code)
 
     def find_arena(self) -> arena.Arena | None:
-        for mapping in self.candidates:
-            span = (mapping.start, mapping.end)
-            if self._generated[span].has_python(*span):
+        for start, end, names in self.candidates:
+            if names.has_python(start, end):
                 self.candidates = []
-                if address := self._find_trampoline():
-                    self.arena = arena.Arena(mapping.start, address)
+                found = filter(None, map(trampoline.find, self._binaries))
+                if address := next(found, None):
+                    self.arena = arena.Arena(start, address)
                 break
         return self.arena
-
-    def _find_trampoline(self) -> int | None:
-        for file in self._binaries:
-            place = (file.start, file.end, file.offset)
-            if address := trampoline.find(file.path, *place):
-                return address
-        return None
 
     def __missing__(self, line: bytes) -> Frame:
         found = self._reader.parse(line, self._generated_frame)
@@ -66,10 +59,16 @@ class Process(dict[bytes, Frame]):
 
     def _generated_frame(self, address: int, in_arena_file: bool) -> Frame:
         if in_arena_file and self.arena:
-            if address < arena.PAGE_SIZE:
+            # perf 6.1 prints an offset in the file, and 6.12 an address.
+            offset = address % self.arena.base
+            if offset < arena.STUBS:
                 return frame(Kind.INTERPRETER, symbols.TRAMPOLINE, "")
-            address += self.arena.base
-        for (start, end), names in reversed(self._generated.items()):
+            address = self.arena.base + offset
+        for start, end, names in reversed(self._generated):
             if start <= address < end:
-                return symbols.generated_frame(names.find(address))
+                name = names.find(address)
+                # A forked child maps the arena afresh, and only then copies
+                # its parent's names.
+                if name is not None or not names.growing:
+                    return symbols.generated_frame(name)
         return symbols.NAMELESS

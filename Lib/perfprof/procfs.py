@@ -3,22 +3,22 @@
 Any of these may raise OSError, as a process can end at any moment.
 """
 
+import mmap
 import os
+import struct
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+from . import wire
+from .events import Mapping
 
 DELETED = " (deleted)"
 
-
-class Region(NamedTuple):
-    start: int
-    end: int
-    permissions: str
-    offset: int
-    path: str
+_ACCESS = dict(
+    zip(b"rwx", (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC), strict=True)
+)
 
 
 def status(pid: int | str) -> dict[str, str]:
@@ -39,17 +39,23 @@ def threads(pid: int) -> list[int]:
     return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
 
 
-def regions(pid: int) -> list[Region]:
-    found = []
-    for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
-        span, permissions, offset, _, _, *path = os.fsdecode(line).split(
-            maxsplit=5
-        )
-        start, end = (int(address, 16) for address in span.split("-"))
-        found.append(
-            Region(start, end, permissions, int(offset, 16), "".join(path))
-        )
-    return found
+def mappings(pid: int) -> list[Mapping]:
+    lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
+    return [_mapping(pid, line) for line in lines]
+
+
+def _mapping(pid: int, line: bytes) -> Mapping:
+    span, access, offset, device, inode, *path = line.split(maxsplit=5)
+    start, end, major, minor = (
+        int(number, 16) for number in span.split(b"-") + device.split(b":")
+    )
+    return Mapping(
+        *(0, pid, start, end, int(offset, 16)),
+        protection=sum(_ACCESS.get(letter, 0) for letter in access),
+        path=os.fsdecode(path[0]) if path else "//anon",
+        misc=wire.MISC_USER,
+        identity=struct.pack("=IIQ8x", major, minor, int(inode)),
+    )
 
 
 def families(pids: Iterable[int]) -> list[int]:

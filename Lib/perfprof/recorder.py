@@ -56,7 +56,7 @@ class Recorder(ExitStack):
             call_graph += f",{settings.stack_size}"
         arguments = [
             *("record", "--output", "-", "--no-buffering", "--no-bpf-event"),
-            *("--no-buildid", "--no-buildid-cache", "--event", "cpu-clock"),
+            *("--no-buildid", "--no-buildid-cache", *clock_event()),
             *("--freq", str(settings.frequency), "--call-graph", call_graph),
             *("--pid", ",".join(map(str, pids))),
         ]
@@ -103,6 +103,13 @@ class Recorder(ExitStack):
         if self._perf.process.wait() in (0, -signal.SIGTERM):
             return None
         return self._perf.complaint()
+
+
+def clock_event() -> list[str]:
+    """Return perf's options to sample CPU time, in the kernel if allowed."""
+    if permissions.try_sampling(kernel=True):
+        return ["--event", "cpu-clock:u", "--user-callchains"]
+    return ["--event", "cpu-clock"]
 
 
 def _largest_buffer() -> int:

@@ -10,7 +10,7 @@ from .perf import Perf
 
 MAX_DEPTH = 2000
 
-_PIPE_SIZE = 1 << 20
+_PIPE_SIZE = 1 << 19
 _ARGUMENTS = [
     *("script", "--input", "-", "--fields", "period,ip,sym,dso"),
     *("--no-inline", "--max-stack", str(MAX_DEPTH)),
@@ -43,6 +43,10 @@ class Script(ExitStack):
     @property
     def hungry(self) -> bool:
         return len(self.outbox) < _PIPE_SIZE
+
+    @property
+    def overfed(self) -> bool:
+        return len(self.outbox) > 2 * _PIPE_SIZE
 
     def exchange(self, timeout: float | None) -> list[bytes]:
         """Send what fits; return the text of each sample that is back."""

@@ -4,7 +4,7 @@ import os
 import resource
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from . import events, procfs
@@ -54,6 +54,7 @@ class Session(ExitStack):
             self._analysis = stack.enter_context(
                 Analysis(settings.perf, self.whereabouts)
             )
+            self._analysis.add(self._sorter.sort(_overlooked_mappings(pids)))
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
             self.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
             self.callback(self._ignore_stop_signals)
@@ -67,6 +68,9 @@ class Session(ExitStack):
         """Leave the samples so far out of the profile."""
         self._scout_ahead()
         self._analysis.skip, self.samples = self.samples, 0
+
+    def begin_at_exec(self) -> None:
+        self._analysis.skip_until_exec = True
 
     def step(self) -> None:
         """Do what there is to do, or wait a moment."""
@@ -155,11 +159,18 @@ class Session(ExitStack):
                     case events.Mapping() if names_code(event):
                         self.whereabouts.watch(event.pid)
                         self.whereabouts.follow(event)
-        for pid in sampled:
-            self.whereabouts.open_files(pid)
         self.newcomers |= self._execs & sampled
         self._execs -= sampled
 
     def _ignore_stop_signals(self) -> None:
         while self.stop_signal():
             pass
+
+
+def _overlooked_mappings(pids: Sequence[int]) -> Iterator[events.Mapping]:
+    """perf skips each line of /proc/PID/maps that is not plain ASCII."""
+    for pid in pids:
+        with suppress(OSError):
+            yield from (
+                m for m in procfs.mappings(pid) if not m.path.isascii()
+            )

@@ -9,6 +9,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from mmap import PROT_WRITE
 
 from . import procfs, ptrace, trampoline, wire
 from .events import Mapping
@@ -37,29 +38,29 @@ class _Control(ctypes.Structure):
     ]
 
 
-def runtime_data(pid: int) -> list[procfs.Region]:
+def runtime_data(pid: int) -> list[Mapping]:
     """Return cpython-perf's writable data; there is none in other programs.
 
     This reads the process's binaries, and none of its memory.
     """
-    regions = procfs.regions(pid)
+    mappings = procfs.mappings(pid)
     with Whereabouts() as whereabouts:
-        for start, end, permissions, offset, path in regions:
-            if "x" in permissions and path.startswith("/"):
-                mapping = Mapping(0, pid, start, end, offset, 0, path, 0)
-                binary = whereabouts.binary(mapping)
-                if trampoline.find(binary, start, end, offset):
-                    wanted = (path, "rw-p")
-                    return [
-                        r for r in regions if (r.path, r.permissions) == wanted
-                    ]
+        for code in mappings:
+            if code.executable and trampoline.find(
+                code._replace(path=whereabouts.binary(code))
+            ):
+                return [
+                    data
+                    for data in mappings
+                    if data.path == code.path and data.protection & PROT_WRITE
+                ]
     return []
 
 
 class Switch(ExitStack):
     """The control block of one process. Methods may raise OSError."""
 
-    def __init__(self, pid: int, data: list[procfs.Region]) -> None:
+    def __init__(self, pid: int, data: list[Mapping]) -> None:
         super().__init__()
         self._pid = pid
         self._requested = False
@@ -99,7 +100,7 @@ class Switch(ExitStack):
                 fcntl.flock(self._memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._request(_OFF)
 
-    def _find_control(self, data: list[procfs.Region]) -> int:
+    def _find_control(self, data: list[Mapping]) -> int:
         for region in data:
             content = self._read(region.start, region.end - region.start)
             at = -1

@@ -12,6 +12,8 @@ from .profile import Frame, Kind, frame
 NOWHERE = frame(Kind.LIBRARY, "[unknown]", "")
 # Generated code, such as a Python function, that no map has a name for.
 NAMELESS = frame(Kind.LIBRARY, "[generated code]", "generated code")
+# The frame that epilogue.add_leaf() adds.
+MADE_UP = frame(Kind.LIBRARY, "[made up]", "")
 TRAMPOLINE = "_PyPerf_Trampoline"
 
 _KERNEL_START = 0xFFFF << 48
@@ -43,9 +45,10 @@ def unnamed_frame(file: str) -> Frame:
 class Symbols:
     """Reads lines of the form `ADDRESS SYMBOL (BINARY)`."""
 
-    def __init__(self, arena_file: str) -> None:
+    def __init__(self, arena_file: str, leaf_file: str) -> None:
         self._arena_file = arena_file
-        self._binaries = {arena_file: arena_file}
+        self._leaf_file = leaf_file
+        self._binaries: dict[str, str] = {}
 
     def add_binary(self, path: str, original: str) -> None:
         """Note the path that perf was given in place of `original`."""
@@ -56,14 +59,16 @@ class Symbols:
     ) -> Frame:
         """Return a line's frame.
 
-        `generated` names code that has no binary, by its address, or by
-        its offset in the arena's file if the second argument is true.
+        `generated` names code that has no binary, given its address and
+        whether perf found it in the arena's file.
         """
         match = _LINE.fullmatch(os.fsdecode(line))
         if not match:
             return NOWHERE
         address = int(match[1], 16)
         symbol, binary = self._split(match[2])
+        if binary == self._leaf_file:
+            return MADE_UP
         if binary == self._arena_file or _PERF_MAP.fullmatch(binary):
             return generated(address, binary == self._arena_file)
         if symbol.startswith(PYTHON_PREFIX):  # from `perf inject --jit`

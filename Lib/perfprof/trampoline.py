@@ -4,6 +4,8 @@ import functools
 import mmap
 import os
 
+from .events import Mapping
+
 SIZE = 256
 
 _MARKER = b"PyPerfTrampoline"
@@ -24,14 +26,14 @@ def _search(path: str, _: tuple[int, ...], offset: int, size: int) -> int:
     return -1
 
 
-def find(path: str, start: int, end: int, offset: int) -> int | None:
+def find(code: Mapping) -> int | None:
     """Return its address, if this executable mapping of a file holds it."""
     try:
-        if not os.path.isfile(path):
+        if code.anonymous or not os.path.isfile(code.path):
             return None
-        status = os.stat(path)
+        status = os.stat(code.path)
         version = (status.st_dev, status.st_ino, status.st_mtime_ns)
-        found = _search(path, version, offset, end - start)
+        found = _search(code.path, version, code.offset, code.end - code.start)
     except (OSError, ValueError):
         return None
-    return None if found < 0 else start + found - offset
+    return None if found < 0 else code.start + found - code.offset

@@ -19,7 +19,10 @@ _PLUMBING = re.compile(
 
 
 def _is_python(frame: Frame) -> bool:
-    return frame.kind is Kind.PYTHON or frame is gaps.UNNAMED_PYTHON
+    return frame.kind is Kind.PYTHON or frame in (
+        gaps.UNNAMED_PYTHON,
+        gaps.STARTING,
+    )
 
 
 def _without_plumbing(stack: Stack) -> Iterable[Frame]:

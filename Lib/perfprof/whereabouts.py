@@ -8,7 +8,6 @@ import os
 import re
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from mmap import PROT_EXEC
 from pathlib import Path
 
 from . import procfs
@@ -16,6 +15,7 @@ from .events import Mapping
 from .names import Names
 
 _JITDUMP = re.compile(r"/jit-\d+\.dump$")
+_MAP = re.compile(r"/tmp/perf-(\d+)\.map")
 
 
 @dataclass
@@ -31,16 +31,16 @@ class _Place:
 
 def names_code(mapping: Mapping) -> bool:
     """Say whether a mapping is a sign that the process writes names."""
-    return bool(mapping.protection & PROT_EXEC) and (
-        mapping.anonymous or bool(_JITDUMP.search(mapping.path))
-    )
+    if not mapping.executable:
+        return bool(_MAP.fullmatch(mapping.path))
+    return mapping.anonymous or bool(_JITDUMP.search(mapping.path))
 
 
 class Whereabouts(ExitStack):
     """Knows where each process keeps its binaries and its names."""
 
     def __init__(self, archive: Path | None = None) -> None:
-        """`archive` is a directory to which maps may have been copied."""
+        """For a past recording, `archive` is where its maps may be."""
         super().__init__()
         self._archive = archive
         self._places: dict[int, _Place] = {}
@@ -69,22 +69,24 @@ class Whereabouts(ExitStack):
     def follow(self, mapping: Mapping) -> Names:
         """Return the names of a process that names_code() holds for."""
         place = self._place(mapping.pid)
-        paths = []
-        if not mapping.anonymous:
-            paths.append(place.root + mapping.path)
-        elif place.inner_pid is not None:
-            paths.append(self._map_path(place))
-        place.files.update(paths)
-        if self._archive:
-            paths += [str(self._archive / Path(path).name) for path in paths]
         names = self._names.setdefault(mapping.pid, Names())
-        for path in paths:
-            names.follow(path)
+        if place.inner_pid is None and (own := _MAP.fullmatch(mapping.path)):
+            place.inner_pid = int(own[1])
+        if not mapping.anonymous:
+            path = place.root + mapping.path
+        elif place.inner_pid is not None:
+            path = self._map_path(place)
+        else:
+            return names
+        # A tool may map the perf map of another process.
+        if mapping.executable or path == self._map_path(place):
+            place.files.add(path)
+        names.follow(path)
+        if self._archive:
+            names.follow(str(self._archive / Path(path).name))
+        else:
+            names.growing = True
         return names
-
-    def open_files(self, pid: int) -> None:
-        if pid in self._names:
-            self._names[pid].open_files()
 
     def forget_names(self, pid: int) -> None:
         self._names.pop(pid, None)

@@ -1,0 +1,81 @@
+"""Processes in other pid and mount namespaces."""
+
+import os
+import sys
+from pathlib import Path
+
+from perfprof import procfs
+
+from . import support
+from .support import PERFPROF
+from .test_attach import AttachCase
+
+# Gives the command a /tmp of its own that holds the test's files, and
+# Python itself if that lives in /tmp.
+ENTER = """
+    mkdir private && mount -t tmpfs tmpfs private
+    cp work.py libspin.so private
+    [ -z "$1" ] || mount -m -R "/tmp/$1" "private/$1"
+    mount -R private /tmp
+    cd /tmp
+    shift
+    exec "$@"
+"""
+WORK = """
+    import ctypes
+    def in_worker(): burn(0.15, ctypes.CDLL("/tmp/libspin.so").spin)
+    def in_master(): burn()
+    def main():
+        say(os.getpid())
+        wait_for(sys.is_stack_trampoline_active)
+        in_master()
+        if not os.fork():
+            in_worker()
+            os._exit(0)
+        os.wait()
+    main()
+"""
+
+
+class ContainerTest(AttachCase):
+    def setUp(self):
+        super().setUp()
+        self.script(WORK)
+        self.library()
+        python = Path(sys.executable).resolve()
+        in_tmp = python.parts[2] if python.is_relative_to("/tmp") else ""
+        self.container = [
+            *support.unshared("--pid", "--mount-proc", "--kill-child"),
+            *("sh", "-ec", ENTER, "-", in_tmp, str(python), "work.py"),
+        ]
+        # Nothing is unwound until the container has gone.
+        self.gone = self.folder / "gone"
+        self.late_perf = self.wrapped_perf(
+            "script", "until [ -e gone ]; do sleep 0.05; done"
+        )
+        self.addCleanup(self.gone.touch)
+
+    def assert_all_is_named(self, stacks):
+        self.assert_sampled(stacks, "<module>", "main", "in_master", "burn")
+        self.assert_sampled(stacks, "main", "in_worker", "spin", "churn")
+
+    def test_attach_to_a_container_that_exits_before_the_report(self):
+        container = self.start(self.container)
+        self.assertEqual(container.stdout.readline(), "1\n")
+        _, pid = procfs.families([container.pid])
+        self.assertNotEqual(
+            os.stat(f"/proc/{pid}/root/tmp").st_dev, os.stat("/tmp").st_dev
+        )
+        recorder = self.attach(pid, "--perf", self.late_perf)
+        self.assertEqual(container.wait(support.TIMEOUT), 0)
+        self.gone.touch()
+        self.assert_all_is_named(self.finish(recorder))
+
+    def test_a_launched_program_starts_a_container(self):
+        code = (
+            "import subprocess, sys; subprocess.run(sys.argv[1:]); "
+            "open('gone', 'w').close()"
+        )
+        command = [*PERFPROF, "record", "-o", self.output]
+        command += ["--perf", self.late_perf, "-c", code, *self.container]
+        self.assert_all_is_named(self.finish(self.start(command)))

@@ -1,0 +1,116 @@
+"""`doctor`, and what `record` says when it cannot work."""
+
+import sys
+from pathlib import Path
+
+from perfprof import procfs
+
+from . import support
+from .support import Case
+
+# Runs a command under a seccomp filter like a container runtime's default:
+# perf_event_open fails with EPERM.
+FILTERED = """
+    import ctypes, platform, struct
+    number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    rules = b"".join(struct.pack("HBBI", *rule) for rule in [
+        (0x20, 0, 0, 0), (0x15, 0, 1, number),
+        (0x06, 0, 0, 0x50001), (0x06, 0, 0, 0x7FFF0000),
+    ])
+    address = ctypes.cast(rules, ctypes.c_void_p).value
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(38, 1, 0, 0, 0) == 0
+    assert prctl(22, 2, struct.pack("HP", 4, address)) == 0
+    os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+class DoctorTest(Case):
+    def test_a_healthy_machine(self):
+        site = self.folder / "site"
+        for package, flag in (
+            ("lean", "-O1"),
+            ("kind", "-fno-omit-frame-pointer"),
+        ):
+            (site / package).mkdir(parents=True)
+            source = "void g(void);" + "".join(
+                f"int f{n}(void) {{ g(); return {n}; }}" for n in range(5)
+            )
+            command = ["cc", "-O2", "-fomit-frame-pointer", flag, "-shared"]
+            command += ["-fPIC", "-xc", "-", "-o", site / package / "fast.so"]
+            support.run(command, input=source, check=True)
+        before = set(self.folder.rglob("*"))
+        home = {"HOME": str(self.folder), "PYTHONPATH": str(site)}
+        report = self.perfprof(
+            "doctor", env=support.environment(**home)
+        ).stdout
+        self.assertRegex(report, r"ok +perf +perf version \d")
+        self.assertRegex(report, r"ok +trial +[1-9]\d+ of \d+ samples")
+        self.assertRegex(report, r"no frame pointers in .*\blean\b")
+        self.assertNotRegex(report, r"\bkind\b|_json")
+        self.assertEqual(set(self.folder.rglob("*")), before)
+
+    def test_without_privileges(self):
+        prefix = support.without_privileges()
+        report = self.perfprof("doctor", prefix=prefix).stdout
+        self.assertRegex(report, "ok +trial")
+        remedy = "sysctl kernel.perf_event_paranoid=1`; or run as root"
+        restricted = procfs.setting("perf_event_paranoid") > 1
+        self.assertEqual(remedy in report, restricted, report)
+
+    def test_a_read_only_tmp(self):
+        remount = (
+            'mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp; "$@"'
+        )
+        prefix = [*support.unshared("--mount"), "sh", "-ec", remount, "-"]
+        report = self.perfprof("doctor", prefix=prefix, status=1).stdout
+        self.assertRegex(report, "PROBLEM /tmp .*Read-only.*\n.*--tmpfs /tmp")
+
+
+class NoPerfTest(Case):
+    def assert_same_advice(self, advice, *options, prefix=()):
+        result = self.assert_refused(
+            ["record", *options, "-c", "print('ran')"], advice, prefix=prefix
+        )
+        self.assertEqual(result.stdout, "")
+        result = self.perfprof("doctor", *options, prefix=prefix, status=1)
+        self.assertRegex(result.stdout, advice)
+
+    def test_perf_is_not_installed(self):
+        self.assert_same_advice("apt install linux-perf", "--perf", "no-perf")
+
+    def test_a_container_forbids_perf(self):
+        prefix = [sys.executable, self.script(FILTERED)]
+        self.assert_same_advice(
+            "(?s)seccomp filter.*--cap-add PERFMON", prefix=prefix
+        )
+
+    def test_perf_fails_for_a_reason_of_its_own(self):
+        perf = self.wrapped_perf("record", "echo no such event >&2; exit 3")
+        self.assert_same_advice("no such event", "--perf", perf)
+
+    def test_the_program_outlasts_a_failure_of_perf_script(self):
+        perf = self.wrapped_perf("script", "echo out of memory >&2; exit 3")
+        script = self.script("burn(); say(os.getpid())")
+        result = self.assert_refused(
+            ["record", "--perf", perf, script], "script` failed: out of memory"
+        )
+        self.assertFalse(Path(f"/tmp/perf-{int(result.stdout)}.map").exists())
+
+
+class UsageTest(Case):
+    def test_mistakes_are_named(self):
+        for arguments, message, status in (
+            ([], "name either a script", 1),
+            (["-p", "1", "work.py"], "name either a script", 1),
+            (["missing.py"], "cannot find the script missing.py", 1),
+            (["pytest"], "use -m pytest", 1),
+            (["-m"], "-m needs an argument", 1),
+            (["-d", "1", "-c", "0"], "-d goes with -p", 1),
+            (["-p", "gunicorn"], "not a process ID", 2),
+            (["-p", "1", "-d", "soon"], "not a time such as", 2),
+            (["-F", "0", "-c", "0"], "not a rate", 2),
+            (["--stack-size", "99K", "-c", "0"], "up to 64K", 2),
+        ):
+            with self.subTest(arguments):
+                self.assert_refused(["record", *arguments], message, status)
