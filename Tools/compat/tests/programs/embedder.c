@@ -10,9 +10,8 @@ host_call(PyObject *module, PyObject *function)
 {
     /* The stock headers say where these fields are. */
     PyThreadState *tstate = PyThreadState_Get();
-    if (tstate->interp != PyInterpreterState_Get()
-        || tstate->thread_id != PyThread_get_thread_ident())
-    {
+    if (tstate->interp != PyInterpreterState_Get() ||
+        tstate->thread_id != PyThread_get_thread_ident()) {
         return PyErr_Format(PyExc_SystemError, "the thread state has changed");
     }
     return PyObject_CallNoArgs(function);
