@@ -25,6 +25,7 @@ _FAILED_MODULES = (
     b"could not be imported",
     b"Could not build the ssl module",
 )
+_PGO = "--enable-optimizations"
 _NO_FRAME_POINTERS = "--without-frame-pointers"
 
 
@@ -68,9 +69,11 @@ class Build:
         options = _merge_flags(self._options() + self._target_options())
         tree = prepare(self.base)
         stamp = self.folder / ".configured"
-        wanted = fingerprint(
-            tree / "configure", unpatched.identity(tree), *options
-        )
+        inputs = [tree / "configure"]
+        if _PGO in options:
+            # A profile is useless once the code that it describes changes.
+            inputs += sorted(tree.rglob("*.[chS]"))
+        wanted = fingerprint(*inputs, unpatched.identity(tree), *options)
         with locked(self.folder):
             if read_stamp(stamp) == wanted:
                 return
@@ -122,7 +125,9 @@ class Build:
     def _run(self, step: str, command: list[str]) -> None:
         # Only the saved settings count, not today's environment.
         unset = [f"-u{name}" for name in settings.BUILD_VARIABLES]
-        environment = _ccache_environment() | self.traits.environment
+        environment = dict(self.traits.environment)
+        if _PGO not in self._options():
+            environment |= _ccache_environment()
         if "--enable-shared" in self._options():
             # Finds libpython in the build folder, and after installation.
             environment["LD_RUN_PATH"] = "$ORIGIN:$ORIGIN/../lib"

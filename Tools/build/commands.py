@@ -64,7 +64,7 @@ def test(build: Build) -> int:
 def test_tools(_build: Build) -> int:
     packages.install(*packages.BUILD, "gpg", "gpg-agent")
     packages.provide("npm", "npm")
-    folders = "Tools/build/tests", "Tools/bench/tests"
+    folders = testing.DRIVER_TESTS, "Tools/bench/tests"
     return testing.run_host_tests(folders, "test_*.py", _words("TESTOPTS"))
 
 
@@ -73,7 +73,7 @@ def test_packages(build: Build) -> int:
     packages.install("util-linux")
     os.environ["TESTED_PACKAGE"] = str(shipping.package(build))
     os.environ["TESTED_DIST"] = str(shipping.dist(build.base))
-    folders = ["Tools/build/tests"]
+    folders = [testing.DRIVER_TESTS]
     return testing.run_host_tests(folders, "shipped_*.py", _words("TESTOPTS"))
 
 

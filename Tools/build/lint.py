@@ -56,6 +56,6 @@ def _clang_tidy(build: Build) -> host.Command:
     headers = tree / "Include"
     folders = build.folder, headers, headers / "internal"
     flags = [f"-I{folder}" for folder in (*folders, folders[2] / "mimalloc")]
-    flags += ["-std=c11", "-DPy_BUILD_CORE"]
+    flags += ["-std=c11", "-DPy_BUILD_CORE", "-fno-caret-diagnostics"]
     files = _files("Modules/*.c", "Objects/*.c", "Python/*.c")
     return ["clang-tidy", "--quiet", *files, "--", *flags]

@@ -1,5 +1,6 @@
 """make test: the perf tests under CPython's runner, where a skip fails."""
 
+import os
 import re
 import sys
 import tempfile
@@ -14,6 +15,8 @@ from . import host, pins, tools
 from .builder import Build
 from .files import ROOT
 from .runner import Runner
+
+DRIVER_TESTS = "Tools/build/tests"
 
 _EVERYWHERE = ("test_perf_profiler", "test_perfmaps")
 _ON_X86_64 = ("test_samply_profiler",)
@@ -94,6 +97,9 @@ def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
     with ThreadPoolExecutor(1 if runner.emulated else host.jobs()) as pool:
         results = list(pool.map(run_one, [t for t in tests if t not in alone]))
     results += map(run_one, alone)
+    if "hardened" in build.variant.split("+"):
+        os.environ["TESTED_BUILD"] = str(build.folder)
+        results.append(_run_on_host(DRIVER_TESTS, "built_hardening.py", []))
 
     return _report(results)
 
@@ -102,16 +108,16 @@ def run_host_tests(
     folders: Sequence[str], pattern: str, options: list[str]
 ) -> int:
     """Run tests of the tools with the host's Python."""
+    return _report([_run_on_host(f, pattern, options) for f in folders])
 
-    def run_folder(folder: str) -> Result:
-        command = [sys.executable, "-m", "unittest", "discover", "-v"]
-        command += ["-s", folder, "-t", ".", "-p", pattern, *options]
-        return _observe(
-            f"{folder}/{pattern}",
-            lambda log: host.call(command, cwd=ROOT, output=log),
-        )
 
-    return _report([run_folder(folder) for folder in folders])
+def _run_on_host(folder: str, pattern: str, options: list[str]) -> Result:
+    command = [sys.executable, "-m", "unittest", "discover", "-v"]
+    command += ["-s", folder, "-t", ".", "-p", pattern, *options]
+    return _observe(
+        f"{folder}/{pattern}",
+        lambda log: host.call(command, cwd=ROOT, output=log),
+    )
 
 
 def _report(results: list[Result]) -> int:

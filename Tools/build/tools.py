@@ -1,11 +1,12 @@
 """The profilers and debuggers that the tests drive."""
 
+import re
 import shutil
 from pathlib import Path
 
 from . import apt, conda, packages
 from .files import cache_root, cached, link
-from .host import require
+from .host import require, run
 
 _DEBUGGERS = (
     "binutils",
@@ -17,6 +18,7 @@ _DEBUGGERS = (
     "util-linux",
 )
 _NEW_PERF = "perf-6.12"
+_OLDEST_FOR_UPSTREAM = [6, 6]
 _SAMPLY = "samply=0.13.1"
 
 
@@ -39,8 +41,10 @@ def provide_profilers(build_folder: Path, *, samply: bool) -> None:
 
 def new_perf() -> Path:
     """A perf for upstream's DWARF tests, which skip with Debian 12's."""
-    if not shutil.which("apt-get"):
-        return Path(require("perf"))
+    installed = require("perf", "Install Linux's perf, 6.6 or later.")
+    numbers = re.findall(r"\d+", run([installed, "--version"]))
+    if [int(n) for n in numbers[:2]] >= _OLDEST_FOR_UPSTREAM:
+        return Path(installed)
 
     def unpack(folder: Path) -> None:
         mirror = apt.require_mirror(_NEW_PERF)

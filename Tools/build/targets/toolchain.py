@@ -54,7 +54,7 @@ def configure_options(target: str, compiler: str) -> list[str]:
         packages.install("gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross")
     elif _is_musl(target):
         packages.install("musl-dev")
-    # CPython 3.11 takes the C library from the build triplet, not the host's.
+    # Naming the target's C library in both makes an x86_64 build native.
     libc = target.rpartition("-")[2]
     options = [
         f"--build={_machine(host.triplet())}-linux-{libc}",
