@@ -9,18 +9,18 @@
 
 #if _PyPerf_ENABLED
 
-#define MAX_RECORDS 4096
+#  define MAX_RECORDS 4096
 
 // Free records lie between the stack pointer and those in use, so they eat
 // into a profiler's copy of the stack. A resize leaves HEADROOM of them, and
 // twice that calls for another.
-#define HEADROOM 48
+#  define HEADROOM 48
 
 // While frames are hidden, more records stay in use than the kernel's default
 // limit on a call chain. A slide keeps KEPT, and a refill goes to REFILLED.
-#define FEWEST 130
-#define KEPT 256
-#define REFILLED 1024
+#  define FEWEST 130
+#  define KEPT 256
+#  define REFILLED 1024
 
 static size_t
 records_used(const _PyPerfLoop *loop, _PyPerfSlot *slot)

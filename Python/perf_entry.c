@@ -11,8 +11,8 @@
 
 #if _PyPerf_ENABLED
 
-#define EVAL_LOOP ((_PyPerfCallee)_PyEval_EvalFrameDefault)
-#define HERE ((uintptr_t)__builtin_frame_address(0))
+#  define EVAL_LOOP ((_PyPerfCallee)_PyEval_EvalFrameDefault)
+#  define HERE ((uintptr_t)__builtin_frame_address(0))
 
 // Passed from one loop to the next with no Python code in between.
 typedef struct {
@@ -81,10 +81,9 @@ call_new_loop(PyThreadState *tstate)
     if (handover.capacity == 0) {
         return call_omitted(call_loop, tstate);
     }
-    return _PyPerf_Trampoline(tstate, handover.position.frame,
-                              _PyPerf_ENTRY_HANDOVER,
-                              handover.capacity * sizeof(_PyPerfRecord),
-                              EVAL_LOOP);
+    return _PyPerf_Trampoline(
+        tstate, handover.position.frame, _PyPerf_ENTRY_HANDOVER,
+        handover.capacity * sizeof(_PyPerfRecord), EVAL_LOOP);
 }
 
 // Under another evaluator every call recurses in C, through two loops.

@@ -66,8 +66,17 @@ is_stale(const struct stat *status)
     double age = seconds(now) - seconds(status->st_mtim) - 2 * seconds(tick);
     return age > seconds(uptime) - started;
 }
+
+// An empty file can be made on a full disk, so ask for its first block.
+static bool
+is_disk_full(int fd)
+{
+    return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
+           (errno == ENOSPC || errno == EDQUOT);
+}
 #else
-#define is_stale(status) false
+#  define is_stale(status) false
+#  define is_disk_full(fd) false
 #endif
 
 static bool
@@ -149,12 +158,15 @@ claim(_PyPerfFile *file, const _PyPerfFile *old, int protection)
         fchmod(file->fd, PRIVATE_MODE) < 0) {
         return _PyPerf_Fail(errno, NULL, file->path);
     }
+    if (file->size == 0 && is_disk_full(file->fd)) {
+        return _PyPerf_Fail(errno, NULL, file->path);
+    }
     // Nothing reads through this mapping, so truncation cannot raise SIGBUS.
     file->mapping = mmap(NULL, 1, protection, MAP_PRIVATE, file->fd, 0);
     if (file->mapping == MAP_FAILED) {
-        const char *cause =
-            errno == EPERM ? "Cannot be mapped, as /tmp is mounted noexec"
-                           : NULL;
+        const char *cause = errno == EPERM
+                                ? "Cannot be mapped, as /tmp is mounted noexec"
+                                : NULL;
         _PyPerf_Fail(errno, cause, file->path);
         if (file->size == 0) {
             unlink(file->path);
@@ -179,9 +191,9 @@ _PyPerfFile_Open(_PyPerfFile *file, const _PyPerfFile *old, const char *prefix,
         check_is_ours(&status, file->path) < 0) {
         return -1;
     }
-    int fd = open(file->path,
-                  O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | SAFE_FLAGS,
-                  PRIVATE_MODE);
+    int fd =
+        open(file->path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | SAFE_FLAGS,
+             PRIVATE_MODE);
     if (fd < 0) {
         return _PyPerf_Fail(errno, NULL, file->path);
     }

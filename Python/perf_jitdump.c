@@ -15,14 +15,18 @@
 #include "pycore_perf_unwind.h"
 
 #if defined(__x86_64__)
-#define ELF_MACHINE EM_X86_64
+#  define ELF_MACHINE EM_X86_64
 #elif defined(__aarch64__)
-#define ELF_MACHINE EM_AARCH64
+#  define ELF_MACHINE EM_AARCH64
 #endif
 
 #define MAGIC 0x4A695444
 
-enum { CODE_LOAD = 0, DEBUG_INFO = 2, UNWINDING_INFO = 4 };
+enum {
+    CODE_LOAD = 0,
+    DEBUG_INFO = 2,
+    UNWINDING_INFO = 4
+};
 
 typedef struct {
     uint32_t magic, version, size, machine, padding, pid;
@@ -83,7 +87,8 @@ put_lines(char *out, const _PyPerfEntry *entry, uint64_t now)
     size_t count = sizeof(addresses) / sizeof(addresses[0]);
     size_t size =
         sizeof(DebugInfo) + count * (sizeof(Line) + entry->file_size + 1);
-    DebugInfo info = {{DEBUG_INFO, (uint32_t)size, now}, entry->address, count};
+    DebugInfo info = {
+        {DEBUG_INFO, (uint32_t)size, now}, entry->address, count};
     out = _PyPerf_Put(out, &info, sizeof(info));
     const char *file = entry->name + entry->name_size - entry->file_size;
     for (size_t i = 0; i < count; i++) {
@@ -94,9 +99,11 @@ put_lines(char *out, const _PyPerfEntry *entry, uint64_t now)
     return out;
 }
 
-// A load, after the unwinding data that applies to it.
+// A load, after the unwinding data that applies to it. The index must be
+// unique in a file that outlives exec, as addresses in the arena are.
 static char *
-put_code(char *out, const _PyPerfEntry *entry, const void *code, uint64_t now)
+put_code(char *out, const _PyPerfEntry *entry, const void *code,
+         uint64_t index, uint64_t now)
 {
     _PyPerfUnwindInfo data = _PyPerf_UnwindInfo((uint32_t)entry->size);
     UnwindingInfo info = {
@@ -108,8 +115,7 @@ put_code(char *out, const _PyPerfEntry *entry, const void *code, uint64_t now)
     out = _PyPerf_Put(out, &info, sizeof(info));
     out = _PyPerf_Put(out, &data, sizeof(data));
 
-    // The index must be unique in a file that outlives exec, as the address
-    // of a stub is. Code belongs to the process, so to its first thread.
+    // Code belongs to the process, so to its first thread.
     size_t size = sizeof(CodeLoad) + entry->name_size + 1 + entry->size;
     uint32_t pid = (uint32_t)_PyPerf_ProcessId();
     CodeLoad load = {
@@ -119,8 +125,7 @@ put_code(char *out, const _PyPerfEntry *entry, const void *code, uint64_t now)
         .vma = entry->address,
         .address = entry->address,
         .code_size = entry->size,
-        .index = _PyPerfStubs_At(entry->address) ? entry->address
-                                                 : _PyPerf_Stubs.arena,
+        .index = index,
     };
     out = _PyPerf_Put(out, &load, sizeof(load));
     out = put_string(out, entry->name, entry->name_size);
@@ -136,7 +141,7 @@ encode(char *out, const _PyPerfEntry *entry)
     if (entry->file_size > 0) {
         out = put_lines(out, entry, now);
     }
-    return put_code(out, entry, code, now);
+    return put_code(out, entry, code, entry->address, now);
 }
 
 // The trampoline's own CFI steps over the frame records. A load that covers
@@ -167,7 +172,8 @@ begin(_PyPerfFile *file)
         .name = name,
         .name_size = sizeof(name) - 1,
     };
-    out = put_code(out, &trampoline, (const void *)_PyPerf_Trampoline, now);
+    out = put_code(out, &trampoline, (const void *)_PyPerf_Trampoline,
+                   _PyPerf_Stubs.arena, now);
     return _PyPerfFile_Append(file, buffer, (size_t)(out - buffer));
 }
 

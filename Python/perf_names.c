@@ -16,7 +16,10 @@
 
 // Stubs that functions leave for the two names below.
 #define SPECIAL_STUBS 2
-#define SPECIAL(text, key) {{text, sizeof(text) - 1, 1}, {"", 0, 1}, 0, key}
+#define SPECIAL(text, key)                          \
+  {                                                 \
+    {text, sizeof(text) - 1, 1}, {"", 0, 1}, 0, key \
+  }
 static const _PyPerfFunction omitted = SPECIAL("<frames omitted>", 1);
 static const _PyPerfFunction unnamed = SPECIAL("<unnamed>", 2);
 
@@ -76,7 +79,8 @@ complete_entry(_PyPerfEntry *entry, _PyPerfStub first)
 {
     _PyPerfStub stub = _PyPerfStubs_At(entry->address);
     if (stub < first || stub <= _PyPerf_Stubs.blank ||
-        entry->name_size < PREFIX_SIZE || entry->name_size > _PyPerf_NAME_MAX) {
+        entry->name_size < PREFIX_SIZE ||
+        entry->name_size > _PyPerf_NAME_MAX) {
         return false;
     }
     const char *end = entry->name + entry->name_size;
@@ -97,7 +101,8 @@ transfer_piece(void *context, const char *data, size_t size, bool must)
     size_t taken = 0;
     while (out <= full) {
         _PyPerfEntry entry = {0};
-        size_t item = transfer->from->decode(data + taken, size - taken, &entry);
+        size_t item =
+            transfer->from->decode(data + taken, size - taken, &entry);
         if (item == 0) {
             break;
         }

@@ -8,7 +8,11 @@
 #define PADDING " \t\r\n\"'"
 #define LONGEST_VALUE 64
 
-typedef enum { UNSET, NO, YES } Setting;
+typedef enum {
+    UNSET,
+    NO,
+    YES
+} Setting;
 
 static bool
 is_one_of(const char *value, size_t size, const char *const *words)
@@ -71,10 +75,11 @@ read_option(const PyConfig *config, const char *name)
 {
     size_t size = strlen(name);
     for (Py_ssize_t i = config->xoptions.length - 1; i >= 0; i--) {
-        char option[LONGEST_VALUE + 1];
+        char option[LONGEST_VALUE + 1] = "";
         const wchar_t *item = config->xoptions.items[i];
-        _PyPerfText text = {item, wcslen(item), sizeof(wchar_t)};
-        *_PyPerfText_Write(option, &text, LONGEST_VALUE) = '\0';
+        for (size_t j = 0; j < LONGEST_VALUE && item[j] != L'\0'; j++) {
+            option[j] = (char)(item[j] < 0x80 ? item[j] : L'?');
+        }
         if (strcmp(option, name) == 0) {
             return YES;
         }

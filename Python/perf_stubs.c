@@ -130,7 +130,8 @@ bucket_for(uint64_t key)
 {
     uint32_t mask = state.bucket_count - 1;
     uint32_t i = (uint32_t)(key >> 32) & mask;
-    while (state.buckets[i] != 0 && state.details[state.buckets[i]].key != key) {
+    while (state.buckets[i] != 0 &&
+           state.details[state.buckets[i]].key != key) {
         i = (i + 1) & mask;
     }
     return &state.buckets[i];

@@ -14,12 +14,12 @@ static uint32_t
 character_at(const _PyPerfText *text, size_t index)
 {
     switch (text->width) {
-        case 1:
-            return ((const uint8_t *)text->data)[index];
-        case 2:
-            return ((const uint16_t *)text->data)[index];
-        default:
-            return ((const uint32_t *)text->data)[index];
+    case 1:
+        return ((const uint8_t *)text->data)[index];
+    case 2:
+        return ((const uint16_t *)text->data)[index];
+    default:
+        return ((const uint32_t *)text->data)[index];
     }
 }
 

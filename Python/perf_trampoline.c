@@ -55,11 +55,12 @@ start(_PyPerfMode mode, _PyPerfError *error)
 #else
     (void)mode;
     *error = (_PyPerfError){.code = ENOTSUP};
-#ifdef PY_HAVE_PERF_TRAMPOLINE
-    error->cause = "Cannot activate the perf trampoline in a build with the JIT";
-#else
+#  ifdef PY_HAVE_PERF_TRAMPOLINE
+    error->cause =
+        "Cannot activate the perf trampoline in a build with the JIT";
+#  else
     error->cause = "perf trampoline not available";
-#endif
+#  endif
     return -1;
 #endif
 }

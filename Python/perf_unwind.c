@@ -10,9 +10,17 @@
 
 // DWARF register numbers, from each processor's ABI.
 #if defined(__x86_64__)
-enum { FRAME_POINTER = 6, RETURN_COLUMN = 16, CODE_ALIGNMENT = 1 };
+enum {
+    FRAME_POINTER = 6,
+    RETURN_COLUMN = 16,
+    CODE_ALIGNMENT = 1
+};
 #elif defined(__aarch64__)
-enum { FRAME_POINTER = 29, RETURN_COLUMN = 30, CODE_ALIGNMENT = 4 };
+enum {
+    FRAME_POINTER = 29,
+    RETURN_COLUMN = 30,
+    CODE_ALIGNMENT = 4
+};
 #endif
 
 enum {
@@ -25,11 +33,11 @@ enum {
 };
 
 #define WORD ((int)sizeof(void *))
-#define SHORT_SLEB128(value) ((value) & 0x7f)
+#define SHORT_SLEB128(value) ((value)&0x7f)
 
 // How many words below the CFA, which is a record's end, a field lies.
 #define WORDS_DOWN(field) \
-    ((sizeof(_PyPerfRecord) - offsetof(_PyPerfRecord, field)) / WORD)
+  ((sizeof(_PyPerfRecord) - offsetof(_PyPerfRecord, field)) / WORD)
 
 // `perf inject` pads the code to this before it adds the unwinding data.
 #define PADDED(code_size) (((code_size) + 7) / 8 * 8)

@@ -5,9 +5,9 @@
 
 PyAPI_FUNC(int) PyUnstable_PerfMapState_Init(void);
 PyAPI_FUNC(void) PyUnstable_PerfMapState_Fini(void);
-PyAPI_FUNC(int) PyUnstable_WritePerfMapEntry(const void *address,
-                                             unsigned int size,
-                                             const char *name);
+PyAPI_FUNC(int)
+    PyUnstable_WritePerfMapEntry(const void *address, unsigned int size,
+                                 const char *name);
 PyAPI_FUNC(int) PyUnstable_CopyPerfMapFile(const char *path);
 PyAPI_FUNC(int) PyUnstable_PerfTrampoline_CompileCode(PyCodeObject *code);
 PyAPI_FUNC(int) PyUnstable_PerfTrampoline_SetPersistAfterFork(int enable);

@@ -9,9 +9,9 @@
 
 // Tier 2 pushes and pops frames where no hook can follow it.
 #if defined(PY_HAVE_PERF_TRAMPOLINE) && !defined(_Py_TIER2)
-#define _PyPerf_ENABLED 1
+#  define _PyPerf_ENABLED 1
 #else
-#define _PyPerf_ENABLED 0
+#  define _PyPerf_ENABLED 0
 #endif
 
 #define _PyPerf_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -52,8 +52,8 @@ _PyPerf_Active(PyInterpreterState *interp)
 static inline int
 _PyPerf_BreakerBits(PyInterpreterState *interp)
 {
-    return _PyPerf_Active(interp) |
-           (_PyPerfRemote_Request() ? _PyPerf_POKE_BIT : 0);
+    int poke = _PyPerfRemote_Request() ? (int)_PyPerf_POKE_BIT : 0;
+    return _PyPerf_Active(interp) | poke;
 }
 
 #include "pycore_perf_hooks.h"

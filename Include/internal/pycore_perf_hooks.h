@@ -6,7 +6,7 @@
 
 #if _PyPerf_ENABLED
 
-#include "pycore_perf_loop.h"
+#  include "pycore_perf_loop.h"
 
 // In place of _PyEval_EvalFrame(). Another evaluator goes first, and the loop
 // gets its block once that evaluator calls it.
@@ -22,133 +22,136 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 
 // In place of a throw that goes through `frame` on its way down a chain of
 // `yield from`.
-#define _PyPerf_THROW_UNDER(frame, throw, ...) \
-    (_PyPerf_Active(tstate->interp) \
+#  define _PyPerf_THROW_UNDER(frame, throw, ...)         \
+    (_PyPerf_Active(tstate->interp)                      \
          ? _PyPerf_ThrowUnder(frame, throw, __VA_ARGS__) \
          : throw(__VA_ARGS__))
 
 // At the top of the loop, before it links its first frame. A caller that is
 // not ours is noticed at the first RESUME, which a throw does not reach.
-#define _PyPerf_LOOP_ENTRY() \
-    _PyPerfLoop perf; \
-    _PyPerf_CHECKS_FIRST(0); \
-    if (throwflag == _PyPerf_ENTRY_USUAL) { \
-        _PyPerf_Begin(&perf, _PyPerf_SLOT, frame); \
-        throwflag = 0; \
-    } \
-    else { \
-        __builtin_memset(&perf, 0, offsetof(_PyPerfLoop, floor)); \
-        if (_PyPerf_UNLIKELY(throwflag)) { \
-            if (throwflag == _PyPerf_ENTRY_HANDOVER) { \
-                throwflag = _PyPerf_TakeOver(&perf, _PyPerf_SLOT); \
-                if (throwflag < 0) { \
-                    goto perf_carry_on; \
-                } \
-            } \
-            else if (_PyPerf_Active(tstate->interp)) { \
-                return _PyPerf_Enter(tstate, frame, throwflag); \
-            } \
-        } \
+#  define _PyPerf_LOOP_ENTRY()                                  \
+    _PyPerfLoop perf;                                           \
+    _PyPerf_CHECKS_FIRST(0);                                    \
+    if (throwflag == _PyPerf_ENTRY_USUAL) {                     \
+      _PyPerf_Begin(&perf, _PyPerf_SLOT, frame);                \
+      throwflag = 0;                                            \
+    }                                                           \
+    else {                                                      \
+      __builtin_memset(&perf, 0, offsetof(_PyPerfLoop, floor)); \
+      if (_PyPerf_UNLIKELY(throwflag)) {                        \
+        if (throwflag == _PyPerf_ENTRY_HANDOVER) {              \
+          throwflag = _PyPerf_TakeOver(&perf, _PyPerf_SLOT);    \
+          if (throwflag < 0) {                                  \
+            goto perf_carry_on;                                 \
+          }                                                     \
+        }                                                       \
+        else if (_PyPerf_Active(tstate->interp)) {              \
+          return _PyPerf_Enter(tstate, frame, throwflag);       \
+        }                                                       \
+      }                                                         \
     }
 
 // The loop's cold code, where nothing falls through to it.
-#define _PyPerf_LOOP_LABELS() \
-    perf_poll: \
-    if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) { \
-        DISPATCH(); \
-    } \
-    opcode = oparg = 0; \
-    perf_hand_over: \
-    __attribute__((unused)); \
+#  define _PyPerf_LOOP_LABELS()                                              \
+  perf_poll:                                                                 \
+    if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) {                 \
+      DISPATCH();                                                            \
+    }                                                                        \
+    opcode = oparg = 0;                                                      \
+  perf_hand_over:                                                            \
+    __attribute__((unused));                                                 \
     return _PyPerf_HandOver(&perf, tstate, frame, next_instr, stack_pointer, \
-                            opcode, oparg); \
-    perf_carry_on: \
-    { \
-        const _PyPerfPosition *position = _PyPerf_Position(); \
-        frame = position->frame; \
-        next_instr = position->next_instr; \
-        stack_pointer = position->stack_pointer; \
-        opcode = position->opcode; \
-        oparg = position->oparg; \
-        _PyPerf_RELINK_LOOP(perf.entry); \
-        if (opcode != 0) { \
-            DISPATCH_GOTO(); \
-        } \
-        DISPATCH(); \
-    }
+                            opcode, oparg);                                  \
+  perf_carry_on : {                                                          \
+    const _PyPerfPosition *position = _PyPerf_Position();                    \
+    frame = position->frame;                                                 \
+    next_instr = position->next_instr;                                       \
+    stack_pointer = position->stack_pointer;                                 \
+    opcode = position->opcode;                                               \
+    oparg = position->oparg;                                                 \
+    _PyPerf_RELINK_LOOP(perf.entry);                                         \
+    if (opcode != 0) {                                                       \
+      DISPATCH_GOTO();                                                       \
+    }                                                                        \
+    DISPATCH();                                                              \
+  }
 
 // `frame` has just become the current frame, by a call or by a return.
-#define _PyPerf_CALLED() _PyPerf_IF_RECORDING(_PyPerf_Push, frame)
-#define _PyPerf_RETURNED() _PyPerf_IF_RECORDING(_PyPerf_Pop, frame)
-#define _PyPerf_CALLED_SHIM(shim) _PyPerf_IF_RECORDING(_PyPerf_PushShim, shim)
+#  define _PyPerf_CALLED() _PyPerf_IF_RECORDING(_PyPerf_Push, frame)
+#  define _PyPerf_RETURNED() _PyPerf_IF_RECORDING(_PyPerf_Pop, frame)
+#  define _PyPerf_CALLED_SHIM(shim) \
+    _PyPerf_IF_RECORDING(_PyPerf_PushShim, shim)
 
-#define _PyPerf_IF_RECORDING(action, frame) \
-    do { \
-        if (perf.recording) { \
-            action(&perf, _PyPerf_SLOT, frame); \
-        } \
+#  define _PyPerf_IF_RECORDING(action, frame) \
+    do {                                      \
+      if (perf.recording) {                   \
+        action(&perf, _PyPerf_SLOT, frame);   \
+      }                                       \
     } while (0)
 
 // The eval breaker's flags when there is nothing to do.
-#define _PyPerf_EXPECTED (perf.expected)
+#  define _PyPerf_EXPECTED (perf.expected)
 
 // Between two instructions, where returns may have left much of the block
 // free: that would push the records out of a profiler's copy of the stack.
-#define _PyPerf_SETTLE() \
-    do { \
-        if (_PyPerf_UNLIKELY(perf.expected == _PyPerf_RESIZE)) { \
-            goto perf_poll; \
-        } \
+#  define _PyPerf_SETTLE()                                     \
+    do {                                                       \
+      if (_PyPerf_UNLIKELY(perf.expected == _PyPerf_RESIZE)) { \
+        goto perf_poll;                                        \
+      }                                                        \
     } while (0)
 
 // Between two instructions, once the eval breaker has been handled.
-#define _PyPerf_POLL() goto perf_poll
+#  define _PyPerf_POLL() goto perf_poll
 
 // Before an instruction has had any effect. A new loop runs it again.
-#define _PyPerf_POLL_BEFORE(op) \
-    do { \
-        if (_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) { \
-            _PyPerf_REWIND(); \
-            opcode = (op); \
-            goto perf_hand_over; \
-        } \
+#  define _PyPerf_POLL_BEFORE(op)                             \
+    do {                                                      \
+      if (_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) { \
+        _PyPerf_REWIND();                                     \
+        opcode = (op);                                        \
+        goto perf_hand_over;                                  \
+      }                                                       \
     } while (0)
 
 // For a RESUME that may not check the eval breaker at all.
-#define _PyPerf_RESUMED(op) \
-    do { \
-        uintptr_t active = _PyPerf_Active(tstate->interp); \
-        if (_PyPerf_UNLIKELY(perf.expected != active)) { \
-            _PyPerf_POLL_BEFORE(op); \
-        } \
+#  define _PyPerf_RESUMED(op)                            \
+    do {                                                 \
+      uintptr_t active = _PyPerf_Active(tstate->interp); \
+      if (_PyPerf_UNLIKELY(perf.expected != active)) {   \
+        _PyPerf_POLL_BEFORE(op);                         \
+      }                                                  \
     } while (0)
 
 // Most instructions check the eval breaker last. The others say so.
-#define _PyPerf_CHECKS_FIRST(op) enum { perf_checks_first = (op) }
+#  define _PyPerf_CHECKS_FIRST(op) \
+    enum {                         \
+      perf_checks_first = (op)     \
+    }
 
-#define _PyPerf_BREAKER_HANDLED() \
-    do { \
-        if (perf_checks_first == 0) { \
-            _PyPerf_POLL(); \
-        } \
-        _PyPerf_POLL_BEFORE(perf_checks_first); \
+#  define _PyPerf_BREAKER_HANDLED()           \
+    do {                                      \
+      if (perf_checks_first == 0) {           \
+        _PyPerf_POLL();                       \
+      }                                       \
+      _PyPerf_POLL_BEFORE(perf_checks_first); \
     } while (0)
 
 #else
 
-#define _PyPerf_EvalFrame _PyEval_EvalFrame
-#define _PyPerf_THROW_UNDER(frame, throw, ...) throw(__VA_ARGS__)
-#define _PyPerf_LOOP_ENTRY()
-#define _PyPerf_LOOP_LABELS()
-#define _PyPerf_CALLED()
-#define _PyPerf_RETURNED()
-#define _PyPerf_CALLED_SHIM(shim)
-#define _PyPerf_EXPECTED 0
-#define _PyPerf_SETTLE()
-#define _PyPerf_POLL() DISPATCH()
-#define _PyPerf_RESUMED(op)
-#define _PyPerf_CHECKS_FIRST(op)
-#define _PyPerf_BREAKER_HANDLED()
+#  define _PyPerf_EvalFrame _PyEval_EvalFrame
+#  define _PyPerf_THROW_UNDER(frame, throw, ...) throw(__VA_ARGS__)
+#  define _PyPerf_LOOP_ENTRY()
+#  define _PyPerf_LOOP_LABELS()
+#  define _PyPerf_CALLED()
+#  define _PyPerf_RETURNED()
+#  define _PyPerf_CALLED_SHIM(shim)
+#  define _PyPerf_EXPECTED 0
+#  define _PyPerf_SETTLE()
+#  define _PyPerf_POLL() DISPATCH()
+#  define _PyPerf_RESUMED(op)
+#  define _PyPerf_CHECKS_FIRST(op)
+#  define _PyPerf_BREAKER_HANDLED()
 
 #endif
 

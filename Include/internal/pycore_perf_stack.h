@@ -22,8 +22,8 @@ typedef struct {
     bool measured;
 } _PyPerfStack;
 
-__attribute__((visibility("hidden"))) extern _Thread_local _PyPerfStack
-    _PyPerf_Stack;
+__attribute__((
+    visibility("hidden"))) extern _Thread_local _PyPerfStack _PyPerf_Stack;
 
 // False is safe: _PyPerfStack_Allowance() has the last word.
 static inline bool

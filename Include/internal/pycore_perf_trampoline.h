@@ -17,8 +17,8 @@
 #define _PyPerf_ENTRY_HANDOVER 0x50455247
 
 #ifndef __ASSEMBLER__
-#include <stddef.h>
-#include <stdint.h>
+#  include <stddef.h>
+#  include <stdint.h>
 
 // What a frame-pointer walker follows, on x86_64 and aarch64 alike.
 typedef struct _PyPerfRecord {
