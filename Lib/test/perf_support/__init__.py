@@ -1,0 +1,1 @@
+"""Helpers for the perf tests. Profiled programs import `probe` alone."""

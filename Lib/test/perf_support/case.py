@@ -1,0 +1,152 @@
+"""The base of the perf tests: runs programs and cleans up after them."""
+
+import ast
+import contextlib
+import glob
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import textwrap
+import unittest
+
+from .formats import path_of, read_entries
+
+TIMEOUT = 600
+BACKENDS = ("perf", "perf_jit")
+SWITCHES = ("PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT")
+
+# On one line, so that a program's first line is line 2 of its file.
+PRELUDE = "import os, sys, _testperf; from test.perf_support.probe import *\n"
+
+
+def tool(name):
+    """The path of a tool. A missing one is a failure, never a skip."""
+    build = os.path.dirname(os.path.realpath(sys.executable))
+    path = shutil.which(name) or shutil.which(name, path=f"{build}/tools/bin")
+    if path is None:
+        raise AssertionError(f"{name} is missing; `make test` provides it")
+    return path
+
+
+class PerfCase(unittest.TestCase):
+    backend = "perf"
+    maxDiff = None
+
+    def setUp(self):
+        self.folder = tempfile.mkdtemp(prefix="perf-test-")
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.addCleanup(self._remove_profiler_files)
+        self.script = f"{self.folder}/program.py"
+        self.pids = set()
+        self._older_files = self._profiler_files()
+
+    @staticmethod
+    def _profiler_files():
+        return {p for b in BACKENDS for p in glob.glob(path_of(b, "*"))}
+
+    def _remove_profiler_files(self):
+        # Forked processes are known by the names that they inherit.
+        for path in self._profiler_files() - self._older_files:
+            with contextlib.suppress(OSError):
+                if os.path.isfile(path):
+                    with open(path, "rb") as file:
+                        if self.folder.encode() in file.read():
+                            self.pids.add(re.search(r"\d+", path)[0])
+        for pid in self.pids:
+            injected = glob.glob(f"/tmp/jitted-{pid}-*.so")
+            for path in [path_of(b, pid) for b in BACKENDS] + injected:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(path)
+
+    def python(self, source, *options, on=True):
+        """Save a program; return the command that runs it."""
+        with open(self.script, "w") as file:
+            file.write(PRELUDE + textwrap.dedent(source).lstrip("\n"))
+        switch = ["-X", self.backend] if on else []
+        return [sys.executable, *switch, *options, self.script]
+
+    def start(self, command, **variables):
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in SWITCHES
+        }
+        # perf keeps caches under HOME.
+        environment |= {"HOME": self.folder, "PERF_TEST_BACKEND": self.backend}
+        process = subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=environment | variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=True,
+        )
+        self.enterContext(process)
+        self.addCleanup(self._kill_group, process)
+        self.pids.add(process.pid)
+        return process
+
+    @staticmethod
+    def _kill_group(process):
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+    def finish(self, process, status=0, timeout=TIMEOUT):
+        """Wait for a process, which then has `out` and `err`."""
+        process.out, process.err = process.communicate(timeout=timeout)
+        self.assertEqual(
+            process.returncode, status, process.out[-2000:] + process.err
+        )
+        return process
+
+    def execute(self, command, status=0, **variables):
+        return self.finish(self.start(command, **variables), status)
+
+    def run_quietly(self, source, *options, on=True, **variables):
+        """Run a program that must succeed and print no warning."""
+        command = self.python(source, *options, on=on)
+        process = self.execute(command, **variables)
+        self.assertEqual(process.err, "")
+        return process
+
+    def evaluate(self, source, *options, **keywords):
+        """Run a program likewise; return the literal that it prints."""
+        output = self.run_quietly(source, *options, **keywords).out
+        return ast.literal_eval(output)
+
+    def announced_pid(self, process):
+        """The other end of probe.announce_and_wait()."""
+        line = process.stdout.readline()
+        self.assertTrue(line, line or process.stderr.read())
+        self.pids.add(int(line))
+        return int(line)
+
+    def release(self, process):
+        process.stdin.write("\n")
+        process.stdin.flush()
+
+    def names(self, pid):
+        return [entry.name for entry in read_entries(self.backend, pid)]
+
+    def name(self, qualname):
+        return f"py::{qualname}:{self.script}"
+
+    def assert_one_warning(self, process, cause):
+        self.assertRegex(process.err, rf"\Acpython-perf: .*{cause}.*\n\Z")
+
+
+def for_both_backends(case):
+    """Class decorator: adds a twin of the test case that uses the jitdump."""
+    twin = type(
+        case.__name__.replace("Test", "JitdumpTest"),
+        (case,),
+        {"backend": "perf_jit", "__module__": case.__module__},
+    )
+    setattr(sys.modules[case.__module__], twin.__name__, twin)
+    return case

@@ -1,0 +1,96 @@
+"""Strict readers of the perf map and the jitdump.
+
+They are written from the formats, share nothing with the writers, and fail
+on anything that some profiler would reject.
+"""
+
+import collections
+import os
+import struct
+
+Entry = collections.namedtuple(
+    "Entry", "address size name file line unwinding", defaults=(None,) * 3
+)
+
+ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
+OMITTED = "py::<frames omitted>:"
+UNNAMED = "py::<unnamed>:"
+
+
+def path_of(backend, pid):
+    if backend == "perf":
+        return f"/tmp/perf-{pid}.map"
+    return f"/tmp/jit-{pid}.dump"
+
+
+def read_entries(backend, pid):
+    with open(path_of(backend, pid), "rb") as file:
+        data = file.read()
+    return parse_map(data) if backend == "perf" else parse_dump(data, pid)
+
+
+def parse_map(data):
+    text = data.decode()
+    assert not text or text.endswith("\n"), f"half a line: {text[-80:]!r}"
+    entries = []
+    for line in text.splitlines():
+        start, size, name = line.split(" ", 2)
+        address, length = int(start, 16), int(size, 16)
+        assert (start, size) == (f"{address:x}", f"{length:x}"), line
+        assert "\0" not in name, line
+        entries.append(Entry(address, length, name))
+    return entries
+
+
+def parse_dump(data, pid):
+    *header, _, flags = struct.unpack_from("6I2Q", data)
+    machine = ELF_MACHINES[os.uname().machine]
+    assert header == [0x4A695444, 1, 40, machine, 0, pid], header
+    assert flags == 0
+    entries, indexes, pending = [], set(), {}
+    offset, latest = 40, 0
+    while offset < len(data):
+        kind, size, stamp = struct.unpack_from("2IQ", data, offset)
+        body = data[offset + 16 : offset + size]
+        assert len(body) == size - 16, "half a record"
+        assert stamp >= latest, "time runs backwards"
+        offset, latest = offset + size, stamp
+        if kind != 0:
+            assert kind in (2, 4) and kind not in pending, kind
+            pending[kind] = body
+            continue
+        owner, _, vma, address, length, index = struct.unpack_from(
+            "2I4Q", body
+        )
+        name, _, code = body[40:].partition(b"\0")
+        assert (owner, vma, len(code)) == (pid, address, length)
+        assert index not in indexes, "code index used twice"
+        indexes.add(index)
+        source = _source(pending.pop(2, None), address, length)
+        unwinding = _unwinding(pending.pop(4))
+        entries.append(
+            Entry(address, length, name.decode(), *source, unwinding)
+        )
+    assert not pending, "records without a load"
+    return entries
+
+
+def _source(body, address, length):
+    if body is None:
+        return None, None
+    assert struct.unpack_from("2Q", body) == (address, 2)
+    rows, rest = [], body[16:]
+    while rest:
+        file, _, following = rest[16:].partition(b"\0")
+        rows.append((*struct.unpack_from("QI", rest), file.decode()))
+        rest = following
+    _, line, file = rows[0]
+    assert rows == [(address, line, file), (address + length, line, file)]
+    assert line >= 1
+    return file, line
+
+
+def _unwinding(body):
+    size, header_size, mapped = struct.unpack_from("3Q", body)
+    assert (size, header_size, mapped) == (len(body) - 24, 20, size)
+    return body[24:]

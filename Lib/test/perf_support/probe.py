@@ -1,0 +1,133 @@
+"""What a profiled program uses to look at itself, and to be looked at."""
+
+import os
+import sys
+import threading
+import time
+
+import _testperf
+
+from .formats import OMITTED, path_of, read_entries
+
+# The backend that the test case runs under.
+BACKEND = os.environ.get("PERF_TEST_BACKEND", "perf")
+
+_table = (None, {})
+
+
+def activate():
+    sys.activate_stack_trampoline(BACKEND)
+
+
+def own_path():
+    return path_of(BACKEND, os.getpid())
+
+
+def own_names():
+    return [entry.name for entry in read_entries(BACKEND, os.getpid())]
+
+
+def _names_by_address():
+    global _table
+    status = os.stat(own_path())
+    version = (os.getpid(), status.st_ino, status.st_size)
+    if _table[0] != version:
+        entries = read_entries(BACKEND, os.getpid())
+        middles = {e.address + e.size // 2: e.name for e in entries}
+        _table = (version, middles)
+    return _table[1]
+
+
+def names_of(addresses):
+    """The Python functions among return addresses, by this process's file."""
+    names = map(_names_by_address().get, addresses)
+    return [name for name in names if name and name.startswith("py::")]
+
+
+def shown():
+    """The callers that a profiler would see, innermost first."""
+    names = names_of(_testperf.return_addresses())
+    return [short(name) for name in names if __file__ not in name]
+
+
+def short(name):
+    return name.removeprefix("py::").partition(":")[0]
+
+
+def check():
+    """Assert that the frame-pointer chain is the interpreter's own stack.
+
+    Returns how many frames it shows before any are omitted.
+    """
+    native = names_of(_testperf.return_addresses())
+    cut = native.index(OMITTED) if OMITTED in native else None
+    true, frame = [], sys._getframe()
+    while frame is not None and len(true) != cut:
+        code = frame.f_code
+        true.append(f"py::{code.co_qualname}:{code.co_filename}")
+        frame = frame.f_back
+    if native[:cut] != true:
+        raise AssertionError(f"shown: {native[:40]}\ntrue: {true[:40]}")
+    return len(true)
+
+
+def spin(seconds=0.2):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+
+
+def make_function(name, file="<made>", line=1, template=lambda call: call()):
+    """A function that no file has named yet. It calls its argument."""
+    code = template.__code__.replace(
+        co_name=name, co_qualname=name, co_filename=file, co_firstlineno=line
+    )
+    return type(template)(code, {})
+
+
+def descend(depth, call):
+    return descend(depth - 1, call) if depth > 1 else call()
+
+
+def in_thread(function, stack_size=0):
+    """Return function() from a new thread."""
+    results = []
+    threading.stack_size(stack_size)
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
+
+
+def in_child(function):
+    """Run function() in a forked child; return the child's pid."""
+    sys.stdout.flush()
+    pid = os.fork()
+    if pid == 0:
+        status = 1
+        try:
+            function()
+            status = 0
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            sys.stdout.flush()
+            os._exit(status)
+    assert os.waitpid(pid, 0)[1] == 0, "the child failed"
+    return pid
+
+
+def descriptors():
+    return sorted(os.listdir("/proc/self/fd"))
+
+
+def resident_bytes():
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def announce_and_wait():
+    """Tell the test which process to look at, and wait until it is ready."""
+    print(os.getpid(), flush=True)
+    sys.stdin.readline()

@@ -1,0 +1,130 @@
+"""Deep stacks and small ones."""
+
+from test.perf_support.case import PerfCase
+
+THROUGH_C = """
+    def through_c(depth, call):
+        if depth == 0:
+            return call()
+        return sorted([depth - 1], key=lambda n: found.append(
+            through_c(n, call)))
+    found = []
+"""
+
+
+class DepthTest(PerfCase):
+    def test_a_million_deep_and_all_the_way_back(self):
+        fewest, extra_stack = self.evaluate("""
+            sys.setrecursionlimit(1_100_000)
+            counts, pointers = [], []
+            def look(depth):
+                if depth % 9973 == 0 or depth in range(4000, 4400, 7):
+                    counts.append(check())
+                    pointers.append(_testperf.stack_pointer())
+            def down(depth):
+                look(depth)
+                if depth < 1_000_000:
+                    down(depth + 1)
+                look(depth)
+            down(200)
+            check()
+            print((min(counts), _testperf.stack_pointer() - min(pointers)))
+        """)
+        self.assertGreater(fewest, 127)
+        self.assertLessEqual(extra_stack, 66 * 1024)
+
+    def test_recursion_error_comes_at_the_same_depth(self):
+        program = """
+            def down():
+                try:
+                    return down() + 1
+                except RecursionError:
+                    return 0
+            class Nested:
+                def __init__(self):
+                    depths[-1] += 1
+                    Nested()
+            depths = [down(), 0]
+            try:
+                Nested()
+            except RecursionError:
+                print(depths)
+        """
+        self.assertEqual(
+            self.evaluate(program), self.evaluate(program, on=False)
+        )
+
+    def test_unwinding_and_yielding_from_far_down(self):
+        self.run_quietly("""
+            sys.setrecursionlimit(50_000)
+            def fall(depth):
+                try:
+                    fall(depth + 1) if depth < 20_000 else 1 / 0
+                finally:
+                    if depth % 997 == 0:
+                        assert check() >= min(depth, 127)
+            try:
+                fall(0)
+            except ZeroDivisionError:
+                check()
+
+            class Nested:
+                def __init__(self, depth):
+                    if depth:
+                        Nested(depth - 1)
+                    if depth % 97 == 0:
+                        check()
+            # 3.11 recurses in C for these two.
+            depth = 6000 if sys.version_info >= (3, 13) else 500
+            Nested(depth)
+            def chain(depth):
+                if depth:
+                    yield from chain(depth - 1)
+                else:
+                    yield check()
+                    yield check()
+            for _ in chain(depth):
+                check()
+        """)
+
+    def test_900_deep_in_a_small_thread(self):
+        shown, extra_stack = self.evaluate("""
+            def work():
+                top = _testperf.stack_pointer()
+                return descend(
+                    900, lambda: (check(), top - _testperf.stack_pointer()))
+            print(in_thread(work, stack_size=128 * 1024))
+        """)
+        self.assertGreater(shown, 127)
+        self.assertLessEqual(extra_stack, 128 * 1024 // 8)
+
+    def test_recursion_through_c_takes_a_capped_share(self):
+        size = 1024 * 1024
+        program = f"""{THROUGH_C}
+    sys.setrecursionlimit(100_000)
+    def used(depth):
+        top = _testperf.stack_pointer()
+        found.clear()
+        through_c(depth, _testperf.stack_pointer)
+        return top - found[0]
+    def work():
+        sys.deactivate_stack_trampoline()
+        depth = int(0.7 * {size} / (used(20) / 20))
+        off = used(depth)
+        activate()
+        on = used(depth)
+        found.clear()
+        through_c(depth, shown)
+        deepest = found[0][0]
+        through_c(depth // 2, check)
+        return off, on, deepest
+    print(in_thread(work, stack_size={size}))
+        """
+        for evaluator in False, True:
+            with self.subTest(evaluator=evaluator):
+                off, on, deepest = self.evaluate(
+                    f"    _testperf.set_evaluator({evaluator})\n{program}"
+                )
+                self.assertLess(on - off, size // 5)
+                # Frames without a record are not blamed on one that has.
+                self.assertEqual(deepest, "<frames omitted>")

@@ -1,0 +1,110 @@
+"""Awkward names, and very many of them."""
+
+import random
+import re
+
+from test.perf_support.case import PerfCase, for_both_backends
+
+ALPHABET = "aZ9 :;\\<>é€😀\n\r\0\t\x1c\x7f\x85\u2028\ud800\udcff"
+
+
+def escaped(text):
+    def escape(match):
+        code = ord(match[0])
+        return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+
+    return re.sub("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", escape, text)
+
+
+@for_both_backends
+class NameTest(PerfCase):
+    def written(self, pairs):
+        """What the file calls functions with these names and file names."""
+        process = self.run_quietly(f"""
+            functions = [make_function(*pair) for pair in {pairs!a}]
+            for function in functions:
+                assert function(int) == 0
+            os._exit(0)
+        """)
+        return self.names(process.pid)[-len(pairs) :]
+
+    def test_any_text_stays_one_valid_line(self):
+        chance = random.Random(3)
+
+        def text():
+            return "".join(chance.choices(ALPHABET, k=chance.randrange(12)))
+
+        pairs = list(dict.fromkeys((text(), text()) for _ in range(500)))
+        self.assertEqual(
+            self.written(pairs),
+            [f"py::{escaped(name)}:{escaped(file)}" for name, file in pairs],
+        )
+
+    def test_overlong_names_are_shortened_in_the_middle(self):
+        fillers = ["x", "é", "😀", "\n"]
+        pairs = [(f"head{c * 100_000}tail", f"/a/{c * 100_000}/z.py")
+                 for c in fillers]  # fmt: skip
+        for filler, name in zip(fillers, self.written(pairs), strict=True):
+            part = f"(?:{re.escape(escaped(filler))})+"
+            part = rf"{part}\.\.\.{part}"
+            self.assertRegex(name, rf"^py::head{part}tail:/a/{part}/z\.py$")
+            self.assertIn(len(name.encode()), range(2020, 2054))
+
+    def test_names_that_store_the_same_bytes_differ(self):
+        self.assertEqual(
+            self.written([("ab", "f"), ("\u6261", "f"), ("f", "ab")]),
+            ["py::ab:f", "py::\u6261:f", "py::f:ab"],
+        )
+
+    def test_naming_runs_no_code_and_keeps_the_exception(self):
+        self.run_quietly("""
+            class Trap(str):
+                def __hash__(self):
+                    os.abort()
+            def catcher():
+                try:
+                    yield
+                except KeyError as error:
+                    yield error, shown()[0]
+            catcher.__code__ = catcher.__code__.replace(
+                co_filename=Trap("\\udc80"))
+            sys.deactivate_stack_trampoline()
+            generator, error = catcher(), KeyError()
+            next(generator)
+            activate()
+            assert generator.throw(error) == (error, "catcher")
+        """)
+
+    def test_a_million_short_lived_code_objects(self):
+        file_growth, memory_growth = self.evaluate("""
+            code = compile("1", "<template>", "eval")
+            def churn(count):
+                for _ in range(count):
+                    eval(code.replace())
+                return os.path.getsize(own_path()), resident_bytes()
+            churn(1)
+            before, after = churn(10_000), churn(1_000_000)
+            print((after[0] - before[0], after[1] - before[1]))
+        """)
+        self.assertEqual(file_growth, 0)
+        self.assertLess(memory_growth, 1_000_000)
+
+
+class LimitTest(PerfCase):
+    def test_names_beyond_the_limit_share_one(self):
+        limit = 2**20
+        lines, memory_growth, last = self.evaluate(f"""
+            code = compile("0", "f", "eval")
+            before = resident_bytes()
+            for i in range({limit} + 1000):
+                eval(code.replace(co_qualname=str(i)))
+            growth = resident_bytes() - before
+            addresses = make_function("late")(_testperf.return_addresses)
+            with open(own_path()) as file:
+                lines = file.readlines()
+            assert int(lines[-1].split()[0], 16) + 8 in addresses
+            print((len(lines), growth, lines[-1].split(" ", 2)[2]))
+        """)
+        self.assertIn(lines, range(limit - 8, limit))
+        self.assertLess(memory_growth, 32 * limit)
+        self.assertEqual(last, "py::<unnamed>:\n")
