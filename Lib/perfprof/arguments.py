@@ -148,9 +148,8 @@ def _add_recording_options(record: argparse.ArgumentParser) -> None:
     record.add_argument(
         "--stack-size",
         type=_stack_size,
-        default=Settings.stack_size,
         metavar="BYTES",
-        help="how much stack a DWARF sample copies (default: %(default)s)",
+        help="how much stack a DWARF sample copies (default: up to 64K)",
     )
     for option, name in (("-m", "module"), ("-c", "code")):
         record.add_argument(

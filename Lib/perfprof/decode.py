@@ -82,6 +82,8 @@ class Decoder:
                     yield layout.sample(misc, record)
                 else:
                     yield events.Unrelated(0)
+            elif kind == wire.MMAP2 and _is_heap(misc, record):
+                continue
             elif kind in _WITH_TIME:
                 time = self._layout(kind, record).time(record)
                 yield _side_event(time, kind, misc, record)
@@ -124,6 +126,12 @@ class Decoder:
         if kind == wire.COMPRESSED2:
             data = data[8 : 8 + wire.U64.unpack_from(data)[0]]
         return self._decompressor.decompress(data)
+
+
+def _is_heap(misc: int, record: bytes) -> bool:
+    """DWARF mode records each allocation of memory, which nothing needs."""
+    is_data = bool(misc & wire.MISC_VARIANT)
+    return is_data and record.startswith((b"//anon", b"[heap]"), 72)
 
 
 def _text(record: bytes, at: int) -> str:

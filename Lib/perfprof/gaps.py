@@ -26,11 +26,12 @@ CUT_SHORT = frame(Kind.GAP, "[stack cut short]", "")
 UNNAMED_PYTHON = frame(Kind.GAP, "[unnamed Python frames]", "")
 STARTING = frame(Kind.GAP, "[interpreter start-up]", "")
 
+_FRAME_CARE = ("_PyEval_Frame", "_PyEvalFrame", "_PyFrame_", "_PyThreadState_")
 _BEFORE_PROFILING = ("Py_InitializeFromConfig", "pymain_init")
 
 
 def mark(
-    sampled: Counter[Sampled], dwarf: bool
+    sampled: dict[Sampled, int], dwarf: bool
 ) -> tuple[Counter[Stack], list[str]]:
     """Return the stacks with their gaps marked, and notes on the gaps."""
     relabelled = _find_interpreter({f for _, _, s in sampled for f in s})
@@ -85,6 +86,10 @@ def _is_ours(code: Frame) -> bool:
     return code.name.startswith("_PyPerf")
 
 
+def _is_in_passing(callee: Frame) -> bool:
+    return callee.kind is Kind.KERNEL or callee.name.startswith(_FRAME_CARE)
+
+
 def _is_somewhere(code: Frame) -> bool:
     return code is not symbols.NOWHERE
 
@@ -102,10 +107,9 @@ def _mark_unnamed(inward: list[Frame]) -> list[Frame]:
         elif current.name == EVAL_LOOP:
             # A loop has no name yet, or none any more, while it is being
             # entered or left, or is handing its frames over to another.
-            if callee is symbols.NOWHERE or callee.kind is Kind.KERNEL:
-                named |= named_any and stack[-1].name == symbols.TRAMPOLINE
-            else:
-                named |= _is_ours(callee) or callee.kind is Kind.PYTHON
+            if named_any and stack[-1].name == symbols.TRAMPOLINE:
+                named |= callee is symbols.NOWHERE or _is_in_passing(callee)
+            named |= _is_ours(callee) or callee.kind is Kind.PYTHON
             if not named:
                 stack.append(gap)
             named = False
@@ -151,7 +155,7 @@ def _why_incomplete(inward: list[Frame], full: bool) -> Frame:
 def _advice(gap: Frame, dwarf: bool) -> str | None:
     if gap is CUT_SHORT:
         return "were too deep and lack their outermost callers. " + (
-            "Raise --stack-size."
+            "Raise --stack-size, if it is below 64K."
             if dwarf
             else "Use DWARF mode, or raise kernel.perf_event_max_stack."
         )

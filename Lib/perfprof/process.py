@@ -1,15 +1,21 @@
 """One program in one process, from its fork or exec to the next."""
 
-from mmap import PROT_EXEC, PROT_READ
+import os
+import struct
+from mmap import PAGESIZE, PROT_EXEC, PROT_READ
 
 from . import arena, symbols, trampoline
 from .events import Mapping
 from .names import Names
 from .profile import Frame, Kind, frame
 
+# Two entries of the vector that the kernel puts above a program's first frame:
+# AT_PAGESZ and AT_CLKTCK.
+_AUXV = struct.pack("=4Q", 6, PAGESIZE, 17, os.sysconf("SC_CLK_TCK"))
 
-class Process(dict[bytes, Frame]):
-    """Its mappings, and a cache from perf's lines to its frames."""
+
+class Process:
+    """Its mappings, which give meaning to the lines that perf prints."""
 
     def __init__(self, alias: int, reader: symbols.Symbols) -> None:
         # The ID by which `perf script` knows it.
@@ -18,6 +24,8 @@ class Process(dict[bytes, Frame]):
         self.threads: set[int] = set()
         self.arena: arena.Arena | None = None
         self._reader = reader
+        self._environment_size = 0
+        self._frames: dict[bytes, Frame] = {}
         self._binaries: list[Mapping] = []
         # Ranges of generated code, oldest first, and who names each.
         self._generated: dict[tuple[int, int, Names], None] = {}
@@ -32,8 +40,7 @@ class Process(dict[bytes, Frame]):
         self.candidates = parent.candidates.copy()
 
     def add_binary(self, mapping: Mapping) -> None:
-        if mapping.executable:
-            self._binaries.append(mapping)
+        self._binaries.append(mapping)
 
     def add_generated(self, mapping: Mapping, names: Names) -> None:
         code = (mapping.start, mapping.end, names)
@@ -51,11 +58,23 @@ class Process(dict[bytes, Frame]):
                 break
         return self.arena
 
-    def __missing__(self, line: bytes) -> Frame:
-        found = self._reader.parse(line, self._generated_frame)
-        if found is not symbols.NOWHERE:
-            self[line] = found
+    def without_environment(self, stack: bytes) -> bytes:
+        """Drop what lies above the main thread's frames: most of its stack."""
+        if not self._environment_size and (at := stack.rfind(_AUXV)) >= 0:
+            self._environment_size = len(stack) - at
+        end = len(stack) - self._environment_size
+        return stack[:end] if stack.startswith(_AUXV, end) else stack
+
+    def frame(self, line: bytes) -> Frame:
+        found = self._frames.get(line)
+        if found is None:
+            found = self._reader.parse(line, self._generated_frame)
+            if found is not symbols.NOWHERE:
+                self._frames[line] = found
         return found
+
+    def frames(self, lines: bytes) -> tuple[Frame, ...]:
+        return tuple(map(self.frame, lines.split(b"\n")))
 
     def _generated_frame(self, address: int, in_arena_file: bool) -> Frame:
         if in_arena_file and self.arena:

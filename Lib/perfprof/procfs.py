@@ -72,6 +72,11 @@ def families(pids: Iterable[int]) -> list[int]:
     return [pid for pid in members if pid != os.getpid() and is_alive(pid)]
 
 
+def path_to(descriptor: int) -> str:
+    """Return a path by which our children can open a file that we hold."""
+    return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
+
+
 def setting(name: str) -> int | None:
     """Read a number from /proc/sys/kernel, if this kernel has it."""
     try:

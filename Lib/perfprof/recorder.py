@@ -17,7 +17,8 @@ from .perfdata import PIECE_SIZE
 
 LARGEST_STACK_SIZE = 65528
 
-_LARGEST_BUFFER = 8 << 20
+_USUAL_BUFFER, _LARGEST_BUFFER = 512 << 10, 8 << 20
+_SAMPLES_PER_BUFFER = 16
 _PUNCH_HOLE = 0b11  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
 
 
@@ -26,8 +27,9 @@ class Settings:
     perf: str = "perf"
     frequency: int = 499
     call_graph: str = "dwarf"
-    # How much of the stack each sample copies in DWARF mode.
-    stack_size: int = 32768
+    # How much of the stack each sample copies in DWARF mode; by default, as
+    # much as perf's buffer has room for.
+    stack_size: int | None = None
 
 
 class Recorder(ExitStack):
@@ -53,7 +55,9 @@ class Recorder(ExitStack):
     ) -> str | None:
         call_graph = settings.call_graph
         if call_graph == "dwarf":
-            call_graph += f",{settings.stack_size}"
+            room = (buffer_size or _USUAL_BUFFER) // _SAMPLES_PER_BUFFER
+            size = settings.stack_size or min(room, LARGEST_STACK_SIZE)
+            call_graph += f",{size}"
         arguments = [
             *("record", "--output", "-", "--no-buffering", "--no-bpf-event"),
             *("--no-buildid", "--no-buildid-cache", *clock_event()),

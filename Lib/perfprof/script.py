@@ -9,10 +9,13 @@ from .errors import Error
 from .perf import Perf
 
 MAX_DEPTH = 2000
+# Every process must have this name, which perf prints before each sample.
+# One byte is found much faster than the blank line after it.
+SEPARATOR = b"\x1e"
 
-_PIPE_SIZE = 1 << 19
+_PIPE_SIZE = 1 << 18
 _ARGUMENTS = [
-    *("script", "--input", "-", "--fields", "period,ip,sym,dso"),
+    *("script", "--input", "-", "--fields", "comm,period,ip,sym,dso"),
     *("--no-inline", "--max-stack", str(MAX_DEPTH)),
 ]
 
@@ -22,7 +25,10 @@ class Script(ExitStack):
 
     def __init__(self, program: str) -> None:
         super().__init__()
-        self.outbox = bytearray()
+        # How many bytes perf has yet to take.
+        self.backlog = 0
+        self._waiting: list[bytes] = []
+        self._going = memoryview(b"")
         self.finished = False
         self._rest = b""
         with ExitStack() as stack, ExitStack() as their_ends:
@@ -40,26 +46,19 @@ class Script(ExitStack):
             self.push(stack.pop_all())
         self.callback(self._let_finish)
 
-    @property
-    def hungry(self) -> bool:
-        return len(self.outbox) < _PIPE_SIZE
-
-    @property
-    def overfed(self) -> bool:
-        return len(self.outbox) > 2 * _PIPE_SIZE
+    def send(self, record: bytes) -> None:
+        self._waiting.append(record)
+        self.backlog += len(record)
 
     def exchange(self, timeout: float | None) -> list[bytes]:
         """Send what fits; return the text of each sample that is back."""
         poller = select.poll()
         poller.register(self._output, select.POLLIN)
-        if self.outbox:
+        if self.backlog:
             poller.register(self._input, select.POLLOUT)
         ready = dict(poller.poll(None if timeout is None else timeout * 1000))
-        if self.outbox and self._input.fileno() in ready:
-            try:
-                del self.outbox[: self._input.write(self.outbox) or 0]
-            except BrokenPipeError:
-                raise self._failure() from None
+        if self.backlog and self._input.fileno() in ready:
+            self._write()
         if self._output.fileno() not in ready:
             return []
         text = self._output.read(_PIPE_SIZE)
@@ -67,7 +66,27 @@ class Script(ExitStack):
             if not self._input.closed or self._perf.process.wait():
                 raise self._failure()
             self.finished = True
-        *samples, self._rest = (self._rest + text).split(b"\n\n")
+            text = SEPARATOR
+        return self._split(self._rest + text)
+
+    def _write(self) -> None:
+        if not self._going:
+            self._going = memoryview(b"".join(self._waiting))
+            self._waiting.clear()
+        try:
+            taken = self._input.write(self._going) or 0
+        except BrokenPipeError:
+            raise self._failure() from None
+        self._going = self._going[taken:]
+        self.backlog -= taken
+
+    def _split(self, text: bytes) -> list[bytes]:
+        samples = []
+        start = 0
+        while (end := text.find(SEPARATOR, start)) >= 0:
+            samples.append(text[start:end].rstrip())
+            start = end + 1
+        self._rest = text[start:]
         return samples
 
     def end_input(self) -> None:

@@ -1,7 +1,6 @@
 """Record live processes, unwinding the samples while more are taken."""
 
 import os
-import resource
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -43,9 +42,6 @@ class Session(ExitStack):
         self._sorter = Sorter()
         self._scouted = self._analysed = 0
         self._complaint: str | None = None
-        # A map is held open for each process.
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         with ExitStack() as stack:
             self.whereabouts = stack.enter_context(Whereabouts())
             for pid in pids:

@@ -6,6 +6,7 @@ root directory and mount namespace are held open.
 
 import os
 import re
+import resource
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,9 @@ class Whereabouts(ExitStack):
     def __init__(self, archive: Path | None = None) -> None:
         """For a past recording, `archive` is where its maps may be."""
         super().__init__()
+        # A map is held open for each process.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._archive = archive
         self._places: dict[int, _Place] = {}
         self._names: dict[int, Names] = {}
@@ -106,12 +110,6 @@ class Whereabouts(ExitStack):
             return root + mapping.path
         return mapping.path
 
-    def offer(self, name: str, content: bytes) -> str:
-        """Return a path by which perf can read a file that is in memory."""
-        path = self._keep(os.memfd_create(name))
-        Path(path).write_bytes(content)
-        return path
-
     def _place(self, pid: int) -> _Place:
         if pid not in self._places:
             self.watch(pid)
@@ -122,11 +120,9 @@ class Whereabouts(ExitStack):
         return f"{place.root}/tmp/perf-{place.inner_pid}.map"
 
     def _hold(self, path: str, flags: int) -> str:
-        return self._keep(os.open(path, flags))
-
-    def _keep(self, descriptor: int) -> str:
+        descriptor = os.open(path, flags)
         self.callback(os.close, descriptor)
-        return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
+        return procfs.path_to(descriptor)
 
     def _hold_root(self, pid: int) -> str:
         identity = _root_identity(pid)

@@ -18,7 +18,7 @@ ATTR, TRACING_DATA, BUILD_ID, FINISHED_ROUND, AUXTRACE = 64, 66, 67, 68, 71
 COMPRESSED, COMPRESSED2 = 81, 83
 
 # Misc flags. The last means "exec" on COMM, "synthesised" on FORK and
-# "not executable" on MMAP.
+# "not executable" on MMAP and MMAP2.
 MISC_MODE, MISC_USER, MISC_VARIANT = 7, 2, 1 << 13
 
 # The fields of a sample
@@ -68,9 +68,9 @@ def sample(pid: int, misc: int, number: int, body: bytes) -> bytes:
     return _SAMPLE_START.pack(SAMPLE, misc, size, 0, pid, pid, number) + body
 
 
-def stack_copy(stack: bytes) -> bytes:
+def dwarf_body(chain: bytes, registers: bytes, stack: bytes) -> bytes:
     size = U64.pack(len(stack))
-    return size + stack + size if stack else size
+    return b"".join((chain, registers, size, stack, size if stack else b""))
 
 
 def mapping(pid: int, event: Mapping) -> bytes:
@@ -78,6 +78,10 @@ def mapping(pid: int, event: Mapping) -> bytes:
     body = struct.pack("=IIQQQ", pid, pid, event.start, size, event.offset)
     body += event.identity + struct.pack("=II", event.protection, 0)
     return record(MMAP2, event.misc, body + os.fsencode(event.path) + b"\0")
+
+
+def command(pid: int, name: bytes) -> bytes:
+    return record(COMM, 0, struct.pack("=II", pid, pid) + name + b"\0")
 
 
 def task(kind: int, pid: int, parent: int) -> bytes:

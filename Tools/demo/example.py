@@ -6,13 +6,14 @@ sums them up, so the time is shared by Python, json, zlib and the kernel.
 
 import json
 import random
+import secrets
 import tempfile
 import zlib
 from collections import Counter
 from pathlib import Path
 from typing import TypedDict
 
-DAYS = 24
+DAYS = 80
 ORDERS_PER_DAY = 4000
 PRODUCTS = [
     f"{finish} {thing}"
@@ -35,9 +36,13 @@ def make_item(dice: random.Random) -> Item:
     return {"product": dice.choice(PRODUCTS), "cents": dice.randrange(9000)}
 
 
+def make_code() -> str:
+    return f"{secrets.randbits(64):020}"
+
+
 def make_order(dice: random.Random) -> Order:
     items = [make_item(dice) for _ in range(1 + dice.getrandbits(2))]
-    return {"code": f"{dice.getrandbits(64):020}", "items": items}
+    return {"code": make_code(), "items": items}
 
 
 def take_orders(dice: random.Random) -> list[Order]:
@@ -45,7 +50,7 @@ def take_orders(dice: random.Random) -> list[Order]:
 
 
 def compress(text: str) -> bytes:
-    return zlib.compress(text.encode(), level=9)
+    return zlib.compress(text.encode(), level=6)
 
 
 def store(orders: list[Order], path: Path) -> None:

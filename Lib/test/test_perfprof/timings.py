@@ -56,6 +56,11 @@ def time_report(perf, folder, mode, samples):
     try:
         again = [sys.executable, "-m", __spec__.name, perf, data]
         subprocess.run(again, check=True)
+        before = cpu_time(resource.RUSAGE_CHILDREN)
+        plain = [perf, "script", "--no-inline", "-i", data]
+        subprocess.run(plain, stdout=subprocess.DEVNULL, check=True)
+        spent = cpu_time(resource.RUSAGE_CHILDREN) - before
+        print(f"    plain perf script on the same file: {spent:.2f} s")
     finally:
         support.remove_names(pid)
 
