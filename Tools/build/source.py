@@ -12,7 +12,14 @@ from . import generated, pins, vendor
 from .files import ROOT, locked, read_stamp, remove, staged
 from .hooks import HookTree
 
-_OVERLAY_FOLDERS = ("Include", "Lib", "Modules", "Objects", "Python")
+_OVERLAY_FOLDERS = (
+    "Include",
+    "Lib",
+    "Modules",
+    "Objects",
+    "Python",
+    "Tools/gdb",
+)
 # Hooks include these two in CPython's files of the same names.
 _FRAGMENTS = {
     "configure.ac": "configure.perf.ac",

@@ -27,6 +27,7 @@ PERF_TESTS = (
     *_EVERYWHERE,
     *_ON_X86_64,
     *_ON_X86_64_GLIBC,
+    "test_perf_jit_build",
     _UPSTREAM_PROFILER,
     _UPSTREAM_MAPS,
 )

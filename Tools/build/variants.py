@@ -55,7 +55,10 @@ def _table(machine: str) -> dict[str, Variant]:
             upstream_tests=False,  # They skip themselves.
         ),
         "nogil": Variant(("--disable-gil",)),
-        "jit": Variant(("--enable-experimental-jit=interpreter",)),
+        "jit": Variant(
+            ("--enable-experimental-jit=interpreter",),
+            tests=("test_perf_jit_build",),
+        ),
         "no-frame-pointers": Variant(
             ("--without-frame-pointers",),
             runner_options=("-m", "*Dwarf*"),
