@@ -14,7 +14,7 @@
 // Free records lie between the stack pointer and those in use, so they eat
 // into a profiler's copy of the stack. A resize leaves HEADROOM of them, and
 // twice that calls for another.
-#  define HEADROOM 48
+#  define HEADROOM 64
 
 // While frames are hidden, more records stay in use than the kernel's default
 // limit on a call chain. A slide keeps KEPT, and a refill goes to REFILLED.

@@ -93,8 +93,8 @@ allowance_here(PyThreadState *tstate)
     return _PyPerfStack_Allowance(HERE, tstate->interp->eval_frame != NULL);
 }
 
-static __attribute__((noinline)) PyObject *
-enter_slowly(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
+PyObject *
+_PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
 {
     size_t allowance = allowance_here(tstate);
     handover.loop = (_PyPerfLoop){.hidden = 1, .entry = frame};
@@ -102,17 +102,6 @@ enter_slowly(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
     handover.throwflag = throwflag != 0;
     handover.position.frame = frame;
     return call_new_loop(tstate);
-}
-
-PyObject *
-_PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
-{
-    if (_PyPerf_UNLIKELY(throwflag || !_PyPerfStack_IsRoomy(HERE))) {
-        return enter_slowly(tstate, frame, throwflag);
-    }
-    return _PyPerf_Trampoline(tstate, frame, _PyPerf_ENTRY_USUAL,
-                              _PyPerf_USUAL_RECORDS * sizeof(_PyPerfRecord),
-                              EVAL_LOOP);
 }
 
 bool
@@ -163,6 +152,7 @@ _PyPerf_HandOver(_PyPerfLoop *loop, PyThreadState *tstate,
     handover.position =
         (_PyPerfPosition){frame, next_instr, stack_pointer, opcode, oparg};
     if (loop->capacity == 0) {
+        *(volatile bool *)&loop->handed_over = true;
         return call_new_loop(tstate);
     }
     handover.again = (_PyPerfAgain){

@@ -14,10 +14,17 @@ static inline PyObject *
 _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
                   int throwflag)
 {
-    if (_PyPerf_Active(tstate->interp) && tstate->interp->eval_frame == NULL) {
+    if (tstate->interp->eval_frame != NULL ||
+        !_PyPerf_Active(tstate->interp)) {
+        return _PyEval_EvalFrame(tstate, frame, throwflag);
+    }
+    if (_PyPerf_UNLIKELY(throwflag ||
+                         !_PyPerfStack_IsRoomy((uintptr_t)_PyPerf_SLOT))) {
         return _PyPerf_Enter(tstate, frame, throwflag);
     }
-    return _PyEval_EvalFrame(tstate, frame, throwflag);
+    return _PyPerf_Trampoline(tstate, frame, _PyPerf_ENTRY_USUAL,
+                              _PyPerf_USUAL_RECORDS * sizeof(_PyPerfRecord),
+                              (_PyPerfCallee)_PyEval_EvalFrameDefault);
 }
 
 // In place of a throw that goes through `frame` on its way down a chain of

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t hidden;
     uint16_t capacity; // of the block, in records; 0 if the loop has none
     bool recording;
+    bool handed_over; // to a loop that it called; for python-gdb.py
     // The rest is only set in a loop that has a block.
     _PyPerfRecord *floor;   // a call takes the slow path from here down
     _PyPerfRecord *ceiling; // and a return from here up
