@@ -111,7 +111,7 @@ class InstallationChecks:
     def test_symbols_are_kept(self):
         libraries = self.prefix.glob("lib/libpython3.*.so")
         binary = next(libraries, self.prefix / "bin/python3")
-        self.assertIn(" t gen_send_ex2", self.isolated("nm", binary))
+        self.assertIn(" t builtin_sum\n", self.isolated("nm", binary))
 
 
 class PackageTests(InstallationChecks, unittest.TestCase):
