@@ -22,6 +22,8 @@
 #  define KEPT 256
 #  define REFILLED 1024
 
+#  define PREFETCH_DISTANCE 2048
+
 static size_t
 records_used(const _PyPerfLoop *loop, _PyPerfSlot *slot)
 {
@@ -76,6 +78,8 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
     volatile _PyPerfRecord *record = innermost;
     bool after_shim = false;
     for (; record < end; record++, frame = frame->previous) {
+        // Callers mostly lie right below, and have long left the cache.
+        __builtin_prefetch((char *)frame - PREFETCH_DISTANCE);
         bool is_shim = _PyPerf_IS_SHIM(frame);
         if (!is_shim) {
             PyCodeObject *code = _PyPerf_FRAME_CODE(frame);

@@ -14,6 +14,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __linux__
+#  include <sys/sysmacros.h>
+#endif
 
 #define SAFE_FLAGS (O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 #define PRIVATE_MODE (S_IRUSR | S_IWUSR)
@@ -86,11 +89,30 @@ is_same(const _PyPerfFile *file, const struct stat *status)
            status->st_ino == file->inode;
 }
 
+// fstat() less the times. Once they have been read, Linux stamps the next
+// write exactly, which triples its cost.
+static int
+identify(int fd, struct stat *status)
+{
+#ifdef STATX_INO
+    struct statx found;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_NLINK | STATX_SIZE,
+              &found) == 0) {
+        status->st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
+        status->st_ino = found.stx_ino;
+        status->st_nlink = found.stx_nlink;
+        status->st_size = (off_t)found.stx_size;
+        return 0;
+    }
+#endif
+    return fstat(fd, status);
+}
+
 static bool
 owns_descriptor(const _PyPerfFile *file, struct stat *status)
 {
-    return file->pid != 0 && file->fd >= 0 && fstat(file->fd, status) == 0 &&
-           is_same(file, status);
+    return file->pid != 0 && file->fd >= 0 &&
+           identify(file->fd, status) == 0 && is_same(file, status);
 }
 
 static int

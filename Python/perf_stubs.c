@@ -27,9 +27,9 @@ _PyPerfStubs _PyPerf_Stubs;
 
 static struct {
     pid_t mapped_by;
-    uint32_t mapped; // stubs in the arena, and the length of `details`
+    uint32_t mapped; // stubs in the arena
     uint32_t count;  // stubs handed out
-    Details *details;
+    Details *details[_PyPerfStub_LIMIT / PIECE_STUBS];
     uint32_t *buckets; // stub numbers, open addressing; 0 is empty
     uint32_t bucket_count;
 } state;
@@ -44,6 +44,12 @@ static uint32_t
 number_of(_PyPerfStub stub)
 {
     return stub / _PyPerfStub_SPACING;
+}
+
+static Details *
+details_of(uint32_t number)
+{
+    return &state.details[number / PIECE_STUBS][number % PIECE_STUBS];
 }
 
 // Never writable, so it is allowed under MemoryDenyWriteExecute and takes no
@@ -90,12 +96,11 @@ place_arena(void)
 static bool
 grow_details(void)
 {
-    size_t count = (size_t)state.mapped + PIECE_STUBS;
-    Details *details = realloc(state.details, count * sizeof(Details));
-    if (details != NULL) {
-        state.details = details;
+    Details **piece = &state.details[state.mapped / PIECE_STUBS];
+    if (*piece == NULL) {
+        *piece = malloc(PIECE_STUBS * sizeof(Details));
     }
-    return details != NULL;
+    return *piece != NULL;
 }
 
 int
@@ -130,27 +135,38 @@ bucket_for(uint64_t key)
 {
     uint32_t mask = state.bucket_count - 1;
     uint32_t i = (uint32_t)(key >> 32) & mask;
-    while (state.buckets[i] != 0 &&
-           state.details[state.buckets[i]].key != key) {
+    while (state.buckets[i] != 0 && details_of(state.buckets[i])->key != key) {
         i = (i + 1) & mask;
     }
     return &state.buckets[i];
 }
 
+static void
+drop_buckets(void)
+{
+    if (state.bucket_count > 0) {
+        munmap(state.buckets, state.bucket_count * sizeof(uint32_t));
+        state.bucket_count = 0;
+    }
+}
+
+// Not from malloc(), which would keep every outgrown table resident.
 static bool
 grow_buckets(void)
 {
-    uint32_t count = state.bucket_count ? 2 * state.bucket_count : 256;
-    uint32_t *buckets = calloc(count, sizeof(uint32_t));
-    if (buckets == NULL) {
+    uint32_t count = state.bucket_count ? 2 * state.bucket_count : 1024;
+    void *buckets =
+        mmap(NULL, count * sizeof(uint32_t), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buckets == MAP_FAILED) {
         return false;
     }
-    free(state.buckets);
+    drop_buckets();
     state.buckets = buckets;
     state.bucket_count = count;
     for (uint32_t i = number_of(_PyPerf_Stubs.blank) + 1; i < state.count;
          i++) {
-        *bucket_for(state.details[i].key) = i;
+        *bucket_for(details_of(i)->key) = i;
     }
     return true;
 }
@@ -188,7 +204,7 @@ _PyPerfStubs_Reserve(uint32_t count)
 void
 _PyPerfStubs_Add(uint64_t key, int line)
 {
-    state.details[state.count] = (Details){key, line};
+    *details_of(state.count) = (Details){key, line};
     *bucket_for(key) = state.count++;
 }
 
@@ -206,7 +222,7 @@ _PyPerfStubs_At(uintptr_t address)
 int
 _PyPerfStubs_Line(_PyPerfStub stub)
 {
-    return state.details[number_of(stub)].line;
+    return details_of(number_of(stub))->line;
 }
 
 void
@@ -217,7 +233,5 @@ _PyPerfStubs_Forget(void)
     }
     __atomic_store_n(&_PyPerf_Stubs.blank, stub_of(state.count - 1),
                      __ATOMIC_RELAXED);
-    free(state.buckets);
-    state.buckets = NULL;
-    state.bucket_count = 0;
+    drop_buckets();
 }
