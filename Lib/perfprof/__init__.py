@@ -7,10 +7,17 @@ Run `python -m perfprof --help`, or use it as a library:
     text = perfprof.render(profile, ".folded", view="python")
 """
 
-from .errors import Error
-from .formats import render
-from .profile import Frame, Kind, Profile
-from .report import load
-from .tables import summary
+# Nothing is imported until __main__ has put the import path right.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .api import Error, Frame, Kind, Profile, load, render, summary
 
 __all__ = ["Error", "Frame", "Kind", "Profile", "load", "render", "summary"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)

@@ -1,6 +1,11 @@
+import os
 import sys
 
-from .cli import main
-
 if __name__ == "__main__":
+    # A json.py in the user's directory is for their program, not for us.
+    if not sys.flags.safe_path and sys.path[0] == os.getcwd():
+        del sys.path[0]
+
+    from .cli import main
+
     sys.exit(main())

@@ -193,9 +193,7 @@ def _binaries() -> dict[Path, str]:
         for code in procfs.mappings(os.getpid())
         if code.executable
     }
-    # The working directory comes first on the path, and could be huge.
-    places = set(map(Path, sys.path)) - {Path.cwd(), Path()}
-    for place in sorted(places, key=lambda place: len(place.parts)):
+    for place in sorted(map(Path, sys.path), key=lambda p: len(p.parts)):
         for path in place.rglob("*.so*"):
             found[path] = path.relative_to(place).parts[0]
     return found

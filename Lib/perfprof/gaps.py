@@ -26,6 +26,8 @@ CUT_SHORT = frame(Kind.GAP, "[stack cut short]", "")
 UNNAMED_PYTHON = frame(Kind.GAP, "[unnamed Python frames]", "")
 STARTING = frame(Kind.GAP, "[interpreter start-up]", "")
 
+_UNKNOWN_CODE = "unknown code"
+_FEW_FRAMES = 16
 _FRAME_CARE = ("_PyEval_Frame", "_PyEvalFrame", "_PyFrame_", "_PyThreadState_")
 _BEFORE_PROFILING = ("Py_InitializeFromConfig", "pymain_init")
 
@@ -140,15 +142,15 @@ def _why_incomplete(inward: list[Frame], full: bool) -> Frame:
     outermost = inward[0] if inward else symbols.NOWHERE
     # A library can also be at fault in a stack that is too large to copy,
     # so the limit takes the blame only if the unwinder was on its way.
-    on_its_way = outermost is not symbols.NAMELESS and any(
-        f.kind is Kind.PYTHON or f.file != outermost.file
-        for f in inward
-        if f.kind is not Kind.KERNEL
+    native = [f for f in inward if f.kind is not Kind.KERNEL]
+    on_its_way = (
+        outermost.kind is not Kind.LIBRARY
+        or len(native) > _FEW_FRAMES
+        or any(f.file != outermost.file for f in native)
     )
-    in_python = outermost.kind in (Kind.PYTHON, Kind.INTERPRETER)
-    if full and (on_its_way or in_python):
+    if full and on_its_way and outermost is not symbols.NAMELESS:
         return CUT_SHORT
-    library = os.path.basename(outermost.file) or "unknown code"
+    library = os.path.basename(outermost.file) or _UNKNOWN_CODE
     return frame(Kind.GAP, f"[callers lost in {library}]", library)
 
 
@@ -167,6 +169,8 @@ def _advice(gap: Frame, dwarf: bool) -> str | None:
     if not gap.file:
         return None
     lost = f"lost their callers in {gap.file}"
+    if gap.file == _UNKNOWN_CODE:
+        return f"{lost}."
     if gap.file == symbols.NAMELESS.file:
         return f"{lost}. If it is Python, its /tmp/perf-PID.map is gone."
     if dwarf:

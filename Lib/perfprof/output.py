@@ -1,6 +1,7 @@
 """Write a profile to a file without ever putting the old one at risk."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -29,8 +30,8 @@ class Output:
         """Return the file written: that of a failed run replaces nothing."""
         path = self._path
         if failed and path.exists():
-            stem, dot, rest = path.name.partition(".")
-            path = path.with_name(f"{stem}-failed{dot}{rest}")
+            name = re.sub(r"((\.speedscope)?\.\w+)$", r"-failed\1", path.name)
+            path = path.with_name(name)
         text = formats.render(profile, self._format, view)
         with _draft_of(path) as draft:
             with suppress(FileNotFoundError):

@@ -34,8 +34,8 @@ def read(path: Path, progress: Callable[[int], None]) -> Iterator[Event]:
     `progress` is told the size of each piece that has been read.
     """
     # `perf record --threads` writes a directory with a file per thread.
-    shards = sorted(path.glob("data.*")) if path.is_dir() else []
-    with open(path / "data" if path.is_dir() else path, "rb") as file:
+    shards = sorted(path.glob("data.[0-9]*")) if path.is_dir() else []
+    with open(path / "data" if shards else path, "rb") as file:
         preamble, size = _read_preamble(file)
         streams = [_pieces(file, size), *map(_pieces_of, shards)]
         ordered = [_events(preamble, stream, progress) for stream in streams]

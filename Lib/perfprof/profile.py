@@ -40,6 +40,8 @@ class Profile:
     stacks: Counter[Stack]
     # What the reader should know about how complete the stacks are.
     notes: list[str] = field(default_factory=list)
+    # The views that have been worked out so far.
+    views: dict[str, Counter[Stack]] = field(default_factory=dict, repr=False)
 
     @property
     def samples(self) -> int:

@@ -1,6 +1,6 @@
 """Choose the frames to show."""
 
-import itertools
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -18,6 +18,12 @@ _PLUMBING = re.compile(
 )
 
 
+@functools.cache
+def _is_plumbing(frame: Frame) -> bool:
+    return bool(_PLUMBING.fullmatch(frame.name))
+
+
+@functools.cache
 def _is_python(frame: Frame) -> bool:
     return frame.kind is Kind.PYTHON or frame in (
         gaps.UNNAMED_PYTHON,
@@ -37,7 +43,7 @@ def _without_plumbing(stack: Stack) -> Iterable[Frame]:
         if index <= entry and frame.kind is not Kind.GAP:
             continue
         if frame.kind is not Kind.INTERPRETER or not (
-            index < innermost or _PLUMBING.fullmatch(frame.name)
+            index < innermost or _is_plumbing(frame)
         ):
             yield frame
 
@@ -55,17 +61,22 @@ VIEWS: dict[str, Callable[[Stack], Iterable[Frame]]] = {
 
 def _merge_nameless(frames: Iterable[Frame]) -> Iterable[Frame]:
     """Show a run of frames that have no name of their own as one."""
-    for frame, run in itertools.groupby(frames):
-        if frame.kind is not Kind.PYTHON and frame.name.startswith("["):
+    previous = None
+    for frame in frames:
+        if (
+            frame is not previous
+            or frame.kind is Kind.PYTHON
+            or not frame.name.startswith("[")
+        ):
             yield frame
-        else:
-            yield from run
+        previous = frame
 
 
 def stacks(profile: Profile, view: str) -> Counter[Stack]:
     """Return a profile's stacks as one of the VIEWS shows them."""
-    select = VIEWS[view]
-    shown: Counter[Stack] = Counter()
-    for stack, count in profile.stacks.items():
-        shown[tuple(_merge_nameless(select(stack)))] += count
-    return shown
+    if view not in profile.views:
+        select = VIEWS[view]
+        shown = profile.views[view] = Counter[Stack]()
+        for stack, count in profile.stacks.items():
+            shown[tuple(_merge_nameless(select(stack)))] += count
+    return profile.views[view]

@@ -123,6 +123,11 @@ def unshared(*options):
     return ["unshare", *as_root, *options]
 
 
+def with_read_only_tmp():
+    code = 'mount -R /tmp /tmp; mount -o remount,bind,ro /tmp; exec "$@"'
+    return [*unshared("--mount"), "sh", "-ec", code, "-"]
+
+
 class Case(unittest.TestCase):
     """Each test works in a folder with an awkward name."""
 

@@ -38,6 +38,23 @@ BUSY = """
         serve()
     main()
 """
+# Counts real-time signals, which the kernel never merges.
+RESTLESS = """
+    import signal, threading
+    arrivals, wakeup = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wakeup)
+    signal.signal(signal.SIGRTMIN, lambda *_: None)
+    def churn():
+        while True:
+            thread = threading.Thread(target=burn, args=[0.001])
+            thread.start()
+            thread.join()
+    threading.Thread(target=churn, daemon=True).start()
+    say()
+    os.read(0, 1)
+    time.sleep(0.2)
+    say(len(os.read(arrivals, 1 << 16)))
+"""
 SERVER = """
     import socket, subprocess
     def handle(connection):
@@ -87,8 +104,9 @@ class AttachCase(Case):
 
 
 class SwitchTest(AttachCase):
-    def busy(self, *options, python=sys.executable):
-        target = self.start([python, *options, self.script(BUSY)])
+    def busy(self, *options, prefix=()):
+        command = [*prefix, sys.executable, *options, self.script(BUSY)]
+        target = self.start(command)
         self.assertEqual(target.stdout.readline(), "ready\n")
         return target
 
@@ -168,6 +186,26 @@ class SwitchTest(AttachCase):
             self.assert_sampled(stacks, "<module>", "burn", "spin", "churn")
         else:
             self.assert_sampled(stacks, "[callers lost in libspin.so]")
+
+    def test_a_process_that_cannot_write_its_names(self):
+        target = self.busy(prefix=support.with_read_only_tmp())
+        stacks = self.finish(self.attach(target.pid, "-d", "1"))
+        self.assert_sampled(stacks, "[unnamed Python frames]", least=3)
+        self.assertRegex(self.printed, "Read-only file system.*writable /tmp")
+        self.assertFalse(self.is_profiling(target))
+
+    def test_no_signal_is_lost_while_threads_come_and_go(self):
+        target = self.start([sys.executable, self.script(RESTLESS)])
+        target.stdout.readline()
+        sent = 0
+        for _ in range(3):
+            recorder = self.attach(target.pid, "-d", "0.2")
+            while recorder.poll() is None:
+                target.send_signal(signal.SIGRTMIN)
+                sent += 1
+                time.sleep(0.001)
+            self.assertTrue(self.finish(recorder))
+        self.assertEqual(target.communicate("\n")[0], f"{sent}\n")
 
     def test_progress_shows_on_a_terminal(self):
         master, terminal = pty.openpty()

@@ -59,10 +59,7 @@ class DoctorTest(Case):
         self.assertEqual(remedy in report, restricted, report)
 
     def test_a_read_only_tmp(self):
-        remount = (
-            'mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp; "$@"'
-        )
-        prefix = [*support.unshared("--mount"), "sh", "-ec", remount, "-"]
+        prefix = support.with_read_only_tmp()
         report = self.perfprof("doctor", prefix=prefix, status=1).stdout
         self.assertRegex(report, "PROBLEM /tmp .*Read-only.*\n.*--tmpfs /tmp")
 

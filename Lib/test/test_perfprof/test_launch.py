@@ -57,6 +57,12 @@ class ProgramTest(Case):
                 self.assertEqual(result.stdout, "['-p', '--', '1']\n")
                 self.assert_sampled(self.stacks(), "handle", "burn")
 
+    def test_the_user_s_modules_do_not_shadow_ours(self):
+        for name in ("secrets", "json", "platform"):
+            (self.folder / f"{name}.py").write_text("print('mine')")
+        self.assert_sampled(self.record("import secrets; burn()"), "burn")
+        self.assertEqual(self.result.stdout, "mine\n")
+
     def test_table_gives_self_and_total_shares(self):
         self.record("""
             def spin(seconds):

@@ -24,8 +24,9 @@ NAMES = {
     "one;two 3": "one;two 3",
 }
 NAMED = f"""
+    import zlib
     def template(): burn(0.08)
-    def other(): burn(0.15, lambda: os.urandom(9999))
+    def other(): burn(0.15, lambda: zlib.compress(os.urandom(30000)))
     for name in {list(NAMES)!a}:
         code = template.__code__.replace(co_qualname=name)
         type(template)(code, globals())()
@@ -135,8 +136,7 @@ class FormatsTest(Case):
         def hue(state, name):
             return re.search(r"\d+", widest(state, name)["colour"])[0]
 
-        kinds = (script, "builtin_sum", "getrandom", "all")
-        kinds = [widest_name(seen["start"], name) for name in kinds]
+        kinds = (script, "builtin_sum", "deflate", "all")
         self.assertEqual(len({hue("start", name) for name in kinds}), 4)
         self.assertNotEqual(hue("searched", other), hue("start", other))
         self.assertEqual(hue("searched", script), hue("start", script))
@@ -168,12 +168,6 @@ class FormatsTest(Case):
         body = re.search(r"<body>(\{.*\})\s*</body>", document, re.S)
         self.assertTrue(body, document[-2000:])
         return json.loads(html.unescape(body[1]))
-
-
-def widest_name(frames, part):
-    """Find a C function, whose exact name depends on the C library."""
-    names = (frame["name"] for frame in frames)
-    return next(name for name in names if name.endswith(part))
 
 
 class DestinationTest(Case):

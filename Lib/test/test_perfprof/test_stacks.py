@@ -32,7 +32,8 @@ DEEP = """
         return inlined(depth - 1) if depth else burn()
 """
 THROUGH_C = """
-    def key(n): burn(0.15, lambda: os.urandom(9999))
+    import zlib
+    def key(n): burn(0.3, lambda: zlib.compress(os.urandom(30000)))
     def outer(): sorted([1], key=key)
     outer()
 """
@@ -66,6 +67,7 @@ class CallersTest(Case):
         self.library()
         stacks = self.record(IN_LIBRARY, "--call-graph", "fp")
         self.assert_sampled(stacks, "<module>", "plain", "burn")
+        self.assertFalse(stacks.mentioning("rampoline"))
         self.assert_lost_in_library(stacks, "lacks frame pointers")
 
     def test_a_library_without_unwinding_tables(self):
@@ -99,6 +101,27 @@ class CallersTest(Case):
                 self.assert_share(cut, deep, 1)
                 self.assertRegex(self.result.stderr, f"too deep.*{remedy}")
 
+    def test_samples_that_the_kernel_dropped_are_counted(self):
+        self.record(
+            """
+            import signal
+            from perfprof import procfs
+            (perf,) = [
+                pid for pid in procfs.families([os.getppid()])
+                if "--no-buffering" in open(f"/proc/{pid}/cmdline").read()
+            ]
+            os.kill(perf, signal.SIGSTOP)
+            burn(0.2)
+            os.kill(perf, signal.SIGCONT)
+            burn(0.2)
+        """,
+            "-F",
+            "2k",
+        )
+        self.assertRegex(
+            self.result.stderr, r"kernel dropped [\d,]{3,} events"
+        )
+
     def test_frames_that_ran_unprofiled_are_not_passed_off_as_others(self):
         stacks = self.record("""
             import subprocess
@@ -114,17 +137,18 @@ class CallersTest(Case):
 class ViewsTest(Case):
     def test_the_default_folds_plumbing_away(self):
         stacks = self.record(THROUGH_C)
-        working = stacks.through("os_urandom")
+        working = stacks.through("deflate")
         self.assertGreater(working.total(), 10)
         expected = ["<module>", "outer", "key", "burn"]
-        expected += ["key.<locals>.<lambda>", "os_urandom"]
+        expected += ["key.<locals>.<lambda>", "zlib_compress"]
         for stack in working:
             names = [label.partition(" (")[0] for label in stack[:6]]
             self.assertEqual(names, expected)
         if permissions.try_sampling(kernel=True):
             self.assertIn("kernel was not sampled", self.result.stderr)
         else:
-            self.assert_share(working.mentioning("_[k]"), working, 0.5)
+            in_kernel = stacks.mentioning("getrandom_[k]")
+            self.assert_sampled(in_kernel, "key", "os_urandom", least=3)
 
     def test_everything(self):
         stacks = self.record(THROUGH_C, "--view", "all")
@@ -132,7 +156,7 @@ class ViewsTest(Case):
         self.assert_sampled(
             stacks,
             *("Py_BytesMain", "<module>", "outer", "_PyPerf_Trampoline", loop),
-            *("builtin_sorted", "key", "burn", loop, "os_urandom"),
+            *("builtin_sorted", "key", "burn", loop, "zlib_compress"),
         )
 
     def test_python_alone(self):
@@ -143,7 +167,7 @@ class ViewsTest(Case):
 
     def test_without_privileges(self):
         stacks = self.record(
-            THROUGH_C.replace("os.urandom", "bytes"),
+            THROUGH_C,
             prefix=support.without_privileges(),
         )
         self.assert_sampled(stacks, "<module>", "outer", "key", "burn")
