@@ -30,13 +30,10 @@
 
     .text
     .balign _PyPerfTrampoline_SIZE
-    /* CPython exports these two names for the bounds of its trampoline. */
-    .globl _Py_trampoline_func_start, _Py_trampoline_func_end
     .globl _PyPerf_Trampoline
     .hidden _PyPerf_Trampoline
     .type _PyPerf_Trampoline, %function
 _PyPerf_Trampoline:
-_Py_trampoline_func_start:
     .cfi_startproc
 
 #if defined(__x86_64__)
@@ -166,12 +163,17 @@ _Py_trampoline_func_start:
 #endif
 
     .cfi_endproc
-_Py_trampoline_func_end:
     .size _PyPerf_Trampoline, . - _PyPerf_Trampoline
 
     /* The assembler refuses to go backwards, should the code outgrow this. */
     .org _PyPerf_Trampoline + _PyPerfTrampoline_CODE_SIZE
     .org _PyPerf_Trampoline + _PyPerfTrampoline_SIZE - _PyPerfTrampoline_MARKER_SIZE
+
+    /* CPython 3.13 exports these names, so they must resolve. On the code
+       itself, profilers would prefer them to its own. */
+    .globl _Py_trampoline_func_start, _Py_trampoline_func_end
+_Py_trampoline_func_start:
+_Py_trampoline_func_end:
     .ascii _PyPerfTrampoline_MARKER
 
 /* The linker keeps a hardening feature only if every object has it. */

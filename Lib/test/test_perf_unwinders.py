@@ -60,7 +60,7 @@ NESTED = """
     def nested(call):
         generator = relay(call)
         next(generator)
-        generator.throw(KeyError())
+        sorted([KeyError()], key=lambda error: generator.throw(error))
     activate()
 """
 

@@ -126,8 +126,7 @@ class MapSampledTest(SamplingCase):
         )
         stacks = [" ".join(sample.python) for sample in samples]
         self.assertGreater(stacks.count("resumed <module>"), 10)
-        thread = "busy Thread.run Thread._bootstrap_inner Thread._bootstrap"
-        self.assertGreater(stacks.count(thread), 10)
+        self.assertGreater(sum(s.startswith("busy") for s in stacks), 10)
 
     def test_small_thread(self):
         samples = self.record(

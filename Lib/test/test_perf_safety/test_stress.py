@@ -25,8 +25,11 @@ class StressTest(SamplingCase):
             if file.endswith(".map"):
                 self.assertNotEqual(symbol, "[unknown]", sample)
         names = sample.python
-        if "math_factorial" in sample.symbols and names:
-            self.assertRegex(names[0], "_end$", sample)
+        if "math_factorial" in sample.symbols:
+            # Its own loop shows the true caller, or none while switched off.
+            loops = " ".join(sample.symbols).split("_PyEval_EvalFrameDefault")
+            for caller in re.findall(r"py::(\S+):", "".join(loops[:2]))[:1]:
+                self.assertRegex(caller, "_end$", sample)
         links = [link for link in map(LINK.fullmatch, names) if link]
         if not links:
             return False
