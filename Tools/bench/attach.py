@@ -1,5 +1,6 @@
 """Sample running processes with perf."""
 
+import os
 import re
 import shutil
 import signal
@@ -17,6 +18,9 @@ def record_command(output: Path, hertz: int) -> list[str]:
         raise BenchError("perf is not on PATH; Debian has it in linux-perf")
     options = ["-g", "-e", "cpu-clock", "-k", "1", "-F", str(hertz)]
     options += ["--no-buildid-cache", "--no-bpf-event"]
+    if os.geteuid() != 0:
+        # Some kernels refuse the event outright if it asks for their frames.
+        options.append("--user-callchains")
     return ["perf", "record", *options, "-o", str(output)]
 
 
