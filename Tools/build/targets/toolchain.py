@@ -16,6 +16,10 @@ TARGETS = (
 )
 _RIG_HOST = "x86_64-linux-gnu"
 
+# musl's specs file drops these, which a native musl compiler passes.  Without
+# the first, perf's DWARF mode finds no unwinding tables.
+_MUSL_LINK_SPEC = "*link:\n+ --eh-frame-hdr --build-id\n"
+
 # What configure would find out by running a program, were it native.
 _CROSS_ANSWERS = (
     "--with-computed-gotos",
@@ -126,13 +130,19 @@ def _musl_flags(target: str, compiler: str, root: Path) -> list[str]:
         specs = (lib / "musl-gcc.specs").read_text()
         moved = specs.replace("/usr/", f"{root / 'usr'}/")
         (folder / "gcc.specs").write_text(moved)
+        (folder / "link.specs").write_text(_MUSL_LINK_SPEC)
 
-    folder = cached(f"targets/musl-{fingerprint(str(lib))}", adapt)
+    key = fingerprint(str(lib), _MUSL_LINK_SPEC)
+    folder = cached(f"targets/musl-{key}", adapt)
     flags = ["-idirafter", str(folder)]
     if _machine(target) == "aarch64":
         # libgcc's helpers for these need a function that only glibc exports.
         flags.append("-mno-outline-atomics")
     if compiler == "gcc":
-        return [*flags, f"-specs={folder}/gcc.specs"]
+        return flags + [f"-specs={folder}/{n}.specs" for n in ("gcc", "link")]
     flags += ["-nostdlibinc", "-isystem", str(include / target)]
-    return [*flags, f"-B{lib}", f"-L{lib}"]
+    # Clang does not look for GNU's linker and runtime under a musl triplet.
+    gnu = _binutils(target)
+    libgcc = Path(host.run([f"{gnu}gcc", "-print-libgcc-file-name"]).strip())
+    flags.append(f"--ld-path={gnu}ld")
+    return flags + [f"-{o}{d}" for d in (lib, libgcc.parent) for o in "BL"]
