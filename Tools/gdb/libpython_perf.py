@@ -7,7 +7,7 @@ no location for it, and in a loop that has handed its frames over it is stale.
 from collections.abc import Iterator
 from typing import Any
 
-import gdb  # type: ignore[import-not-found,unused-ignore]
+import gdb  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 _Frame: Any = globals()["Frame"]
 _PyFramePtr: Any = globals()["PyFramePtr"]

@@ -52,8 +52,10 @@ class InterfaceTest(SubjectTest):
         base, ours = self.both(abi.exports)
         self.assertEqual(PERF_API - ours.keys(), set())
         added = ours.keys() - base.keys() - PERF_API
+        # Stock 3.13 has the second kind, and every base shares our files.
+        private = ("_PyPerf", "_Py_trampoline_func_")
         self.assertEqual(
-            {n for n in added if not n.startswith("_PyPerf")}, set()
+            {n for n in added if not n.startswith(private)}, set()
         )
 
     def test_names_and_tags(self):
