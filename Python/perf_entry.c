@@ -29,7 +29,7 @@ static _Thread_local _PyPerfHandover handover;
 static _Thread_local bool omitting;
 
 typedef struct {
-    _PyPerfStub stub;
+    _PyPerfStub stub; // 0 to end the chain instead
     PyObject *(*function)(void *);
     void *argument;
 } Call;
@@ -39,7 +39,12 @@ link_and_call(const Call *call)
 {
     _PyPerfSlot *slot = _PyPerf_SLOT;
     _PyPerfRecord *top = *slot;
-    _PyPerf_LinkStub(slot, top, call->stub);
+    if (call->stub != 0) {
+        _PyPerf_LinkStub(slot, top, call->stub);
+    }
+    else {
+        *slot = NULL;
+    }
     PyObject *result = call->function(call->argument);
     *slot = top;
     return result;
@@ -74,9 +79,8 @@ call_loop(void *tstate)
                                     _PyPerf_ENTRY_HANDOVER);
 }
 
-// Calls a loop, which takes over as `handover` says.
 static PyObject *
-call_new_loop(PyThreadState *tstate)
+call_loop_under_block(void *tstate)
 {
     if (handover.capacity == 0) {
         return call_omitted(call_loop, tstate);
@@ -84,6 +88,20 @@ call_new_loop(PyThreadState *tstate)
     return _PyPerf_Trampoline(
         tstate, handover.position.frame, _PyPerf_ENTRY_HANDOVER,
         handover.capacity * sizeof(_PyPerfRecord), EVAL_LOOP);
+}
+
+// Calls a loop, which takes over as `handover` says.
+static PyObject *
+call_new_loop(PyThreadState *tstate)
+{
+    // Above a greenlet's first frame lies whatever other greenlets have since
+    // put there, records included.
+    int own_frames = handover.throwflag < 0 ? (int)handover.loop.hidden : 0;
+    if (_PyPerf_CURRENT_FRAME(tstate) == NULL &&
+        _PyPerf_IN_GREENLET(tstate, own_frames)) {
+        return call_under(0, call_loop_under_block, tstate);
+    }
+    return call_loop_under_block(tstate);
 }
 
 // Under another evaluator every call recurses in C, through two loops.

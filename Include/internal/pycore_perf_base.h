@@ -46,6 +46,15 @@ _PyPerf_SetBreakers(PyInterpreterState *interp, bool active)
 
 #  define _PyPerf_FRAME_CODE(frame) _PyFrame_GetCode(frame)
 
+#  define _PyPerf_CURRENT_FRAME(tstate) ((tstate)->current_frame)
+
+// Where there is no current frame: whether this is a greenlet's stack and not
+// the thread's own. A greenlet inherits its parent's recursion depth, which
+// `frames` of its own have added to.
+#  define _PyPerf_IN_GREENLET(tstate, frames)                          \
+    ((tstate)->py_recursion_limit - (tstate)->py_recursion_remaining > \
+     (frames))
+
 // Whether C code, and not an inlined call, started this frame.
 #  define _PyPerf_IS_ENTRY(frame) \
     ((frame)->previous->owner == FRAME_OWNED_BY_CSTACK)
@@ -57,8 +66,8 @@ _PyPerf_SetBreakers(PyInterpreterState *interp, bool active)
 static inline void
 _PyPerf_UnlinkLoop(PyThreadState *tstate, _PyInterpreterFrame *entry)
 {
-    (void)tstate;
     entry->previous = entry->previous->previous;
+    tstate->current_frame = entry->previous;
 }
 
 // In the loop that takes over: puts it back.
@@ -66,6 +75,7 @@ _PyPerf_UnlinkLoop(PyThreadState *tstate, _PyInterpreterFrame *entry)
     do {                                        \
       entry_frame.previous = (entry)->previous; \
       (entry)->previous = &entry_frame;         \
+      tstate->current_frame = frame;            \
     } while (0)
 
 // Makes the instruction that is running the next one again.
@@ -96,6 +106,9 @@ _PyPerf_SetBreakers(PyInterpreterState *interp, bool active)
 }
 
 #  define _PyPerf_FRAME_CODE(frame) ((frame)->f_code)
+#  define _PyPerf_CURRENT_FRAME(tstate) ((tstate)->cframe->current_frame)
+#  define _PyPerf_IN_GREENLET(tstate, frames) \
+    ((void)(frames), (tstate)->cframe != &(tstate)->root_cframe)
 #  define _PyPerf_IS_ENTRY(frame) ((frame)->is_entry)
 #  define _PyPerf_IS_SHIM(frame) false
 

@@ -18,7 +18,7 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
         !_PyPerf_Active(tstate->interp)) {
         return _PyEval_EvalFrame(tstate, frame, throwflag);
     }
-    if (_PyPerf_UNLIKELY(throwflag ||
+    if (_PyPerf_UNLIKELY(throwflag || _PyPerf_CURRENT_FRAME(tstate) == NULL ||
                          !_PyPerfStack_IsRoomy((uintptr_t)_PyPerf_SLOT))) {
         return _PyPerf_Enter(tstate, frame, throwflag);
     }

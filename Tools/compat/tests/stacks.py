@@ -35,8 +35,10 @@ class StackTest(SubjectTest):
             )
 
     def assert_greenlet_stack(self, label):
-        """Check all the frames of a greenlet other than the main one.
+        """Check a greenlet other than the main one.
 
-        Beyond them the native stack holds what another greenlet left there.
+        The walk must end with it, short of what other greenlets left behind.
         """
-        self.assert_stack(label, frames=len(self.stacks[label]))
+        self.assert_stack(label)
+        for sample in self.samples_at(label):
+            self.assertEqual(sample.symbols[-1], "_PyPerf_Trampoline")
