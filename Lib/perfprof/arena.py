@@ -9,8 +9,8 @@ trampoline are changed to addresses in that file.
 """
 
 import platform
+import re
 import sys
-from typing import NamedTuple
 
 from . import elf, trampoline
 from .events import Mapping
@@ -22,13 +22,12 @@ _STAND_IN = STUBS - trampoline.SIZE
 _SPAN = STUBS + (128 << 20)
 
 
-class Arena(NamedTuple):
-    start: int
-    trampoline: int
-
-    @property
-    def base(self) -> int:
-        return self.start - STUBS
+class Arena:
+    def __init__(self, start: int, trampoline_address: int) -> None:
+        self.base = start - STUBS
+        # A pattern is faster here than bytes.replace().
+        self._returns = re.compile(re.escape(_middle(trampoline_address)))
+        self._stand_in = _middle(self.base + _STAND_IN).replace(b"\\", rb"\\")
 
     def holds(self, address: int) -> bool:
         return self.base <= address < self.base + _SPAN
@@ -37,8 +36,7 @@ class Arena(NamedTuple):
         return elf.mapping(path, self.base, _SPAN)
 
     def redirect(self, stack: bytes) -> bytes:
-        stand_in = self.base + _STAND_IN
-        return stack.replace(_middle(self.trampoline), _middle(stand_in))
+        return self._returns.sub(self._stand_in, stack)
 
 
 def _middle(address: int) -> bytes:

@@ -28,8 +28,8 @@ class _Splitter:
     def in_mid_record(self) -> bool:
         return bool(self._rest or self._skip)
 
-    def split(self, piece: bytes) -> Iterator[tuple[int, int, bytes]]:
-        data = self._rest + piece
+    def split(self, piece: bytes) -> Iterator[tuple[int, int, memoryview]]:
+        data = memoryview(self._rest + piece)
         at, end = self._skip, len(data)
         while at + 8 <= end:
             kind, misc, size = wire.HEADER.unpack_from(data, at)
@@ -42,7 +42,7 @@ class _Splitter:
             if kind in _WITH_PAYLOAD:
                 at += _WITH_PAYLOAD[kind].unpack_from(record, 8)[0]
             yield kind, misc, record
-        self._rest, self._skip = data[at:], max(at - end, 0)
+        self._rest, self._skip = bytes(data[at:]), max(at - end, 0)
 
 
 class Decoder:
@@ -67,26 +67,27 @@ class Decoder:
             raise Error(f"the recording is damaged: {error}") from None
 
     def _decode(
-        self, records: Iterator[tuple[int, int, bytes]]
+        self, records: Iterator[tuple[int, int, memoryview]]
     ) -> Iterator[events.Event]:
-        for kind, misc, record in records:
+        for kind, misc, view in records:
             if kind == wire.ATTR:
-                self._add_layout(record)
+                self._add_layout(bytes(view))
                 continue
             if self._main is None:
                 self._main = self._choose_layout()
                 yield self._main.setup()
             if kind == wire.SAMPLE:
-                layout = self._layout(kind, record)
+                layout = self._layout(kind, view)
                 if layout.has_stacks and layout.counter == self._main.counter:
-                    yield layout.sample(misc, record)
+                    yield layout.sample(misc, view)
                 else:
                     yield events.Unrelated(0)
-            elif kind == wire.MMAP2 and _is_heap(misc, record):
                 continue
-            elif kind in _WITH_TIME:
-                time = self._layout(kind, record).time(record)
-                yield _side_event(time, kind, misc, record)
+            record = bytes(view)
+            if kind in _WITH_TIME:
+                if kind != wire.MMAP2 or not _is_heap(misc, record):
+                    time = self._layout(kind, view).time(view)
+                    yield _side_event(time, kind, misc, record)
             elif kind == wire.FINISHED_ROUND:
                 yield events.Round(0)
             elif kind == wire.LOST:
@@ -113,7 +114,7 @@ class Decoder:
             "`perf record --call-graph dwarf` or `perf record -g`"
         )
 
-    def _layout(self, kind: int, record: bytes) -> Layout:
+    def _layout(self, kind: int, record: memoryview) -> Layout:
         first = self._layouts[0]
         if len(self._layouts) == 1:
             return first

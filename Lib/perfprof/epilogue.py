@@ -18,6 +18,7 @@ _CODE_START, _CODE_END = elf.PAGE_SIZE - 32, elf.PAGE_SIZE
 _LEAF = _BASE + _CODE_START + 16
 # Room for a return address and all that an epilogue can have popped.
 _WORDS = 8
+_FRAME = struct.Struct(f"={_WORDS}Q")
 _64_BIT = wire.U64.pack(2)
 # In perf's numbering, rbp is followed by rsp and rip.
 _RBP = 6
@@ -53,7 +54,7 @@ def add_leaf(registers: bytes, at: int, stack: bytes) -> tuple[bytes, bytes]:
     if rsp < 8 * _WORDS or rip >> 63:
         return registers, stack
     # Unwinders take 1 from a return address.
-    leaf = wire.U64.pack(rip + 1) + wire.U64.pack(rbp) * (_WORDS - 1)
+    leaf = _FRAME.pack(rip + 1, rbp, rbp, rbp, rbp, rbp, rbp, rbp)
     changed = _THREE_REGISTERS.pack(rbp, rsp - len(leaf), _LEAF)
     rest = registers[at + len(changed) :]
     return registers[:at] + changed + rest, leaf + stack

@@ -1,17 +1,11 @@
 """One program in one process, from its fork or exec to the next."""
 
-import os
-import struct
-from mmap import PAGESIZE, PROT_EXEC, PROT_READ
+from mmap import PROT_EXEC, PROT_READ
 
 from . import arena, symbols, trampoline
 from .events import Mapping
 from .names import Names
 from .profile import Frame, Kind, frame
-
-# Two entries of the vector that the kernel puts above a program's first frame:
-# AT_PAGESZ and AT_CLKTCK.
-_AUXV = struct.pack("=4Q", 6, PAGESIZE, 17, os.sysconf("SC_CLK_TCK"))
 
 
 class Process:
@@ -24,7 +18,6 @@ class Process:
         self.threads: set[int] = set()
         self.arena: arena.Arena | None = None
         self._reader = reader
-        self._environment_size = 0
         self._frames: dict[bytes, Frame] = {}
         self._binaries: list[Mapping] = []
         # Ranges of generated code, oldest first, and who names each.
@@ -57,13 +50,6 @@ class Process:
                     self.arena = arena.Arena(start, address)
                 break
         return self.arena
-
-    def without_environment(self, stack: bytes) -> bytes:
-        """Drop what lies above the main thread's frames: most of its stack."""
-        if not self._environment_size and (at := stack.rfind(_AUXV)) >= 0:
-            self._environment_size = len(stack) - at
-        end = len(stack) - self._environment_size
-        return stack[:end] if stack.startswith(_AUXV, end) else stack
 
     def frame(self, line: bytes) -> Frame:
         found = self._frames.get(line)

@@ -75,7 +75,6 @@ class Unwinder(ExitStack):
             return
         if process.candidates and (found := process.find_arena()):
             self.map(process, found.mapping(self._arena_file))
-        stack = process.without_environment(stack)
         if process.arena:
             stack = process.arena.redirect(stack)
         if at := self._rbp_offset:

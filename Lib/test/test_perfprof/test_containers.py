@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from perfprof import procfs
+from perfprof.recorder import clock_event
 
 from . import support
 from .support import PERFPROF
@@ -79,3 +80,17 @@ class ContainerTest(AttachCase):
         command = [*PERFPROF, "record", "-o", self.output]
         command += ["--perf", self.late_perf, "-c", code, *self.container]
         self.assert_all_is_named(self.finish(self.start(command)))
+
+    def test_plain_perf_with_the_map_copied_out(self):
+        self.script(WORK + "    os.system('cat /tmp/perf-1.map >&2')")
+        command = ["perf", "record", "-Nq", "-F", "999", *clock_event()]
+        command += ["--call-graph", "dwarf", "-o", "perf.data"]
+        result = support.run(
+            [*command, *self.container],
+            cwd=self.folder,
+            env=support.environment(PYTHONPERFSUPPORT="1"),
+            check=True,
+        )
+        (self.folder / "perf-1.map").write_text(result.stderr)
+        self.perfprof("report", "-o", self.output)
+        self.assert_sampled(self.stacks(), "<module>", "in_master", "burn")
