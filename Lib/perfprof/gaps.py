@@ -25,7 +25,14 @@ _GLIBC = re.compile(r"libc\.so\.6|libc-[\d.]+\.so|ld-linux.*|ld-[\d.]+\.so")
 CUT_SHORT = frame(Kind.GAP, "[stack cut short]", "")
 UNNAMED_PYTHON = frame(Kind.GAP, "[unnamed Python frames]", "")
 STARTING = frame(Kind.GAP, "[interpreter start-up]", "")
+OMITTED = frame(Kind.GAP, "[Python frames omitted]", "")
+# The gaps that stand in the place of Python frames.
+PYTHON_GAPS = (UNNAMED_PYTHON, STARTING, OMITTED)
 
+_RUNTIME_GAPS = {
+    frame(Kind.PYTHON, "<frames omitted>", ""): OMITTED,
+    frame(Kind.PYTHON, "<unnamed>", ""): UNNAMED_PYTHON,
+}
 _UNKNOWN_CODE = "unknown code"
 _FEW_FRAMES = 16
 _FRAME_CARE = ("_PyEval_Frame", "_PyEvalFrame", "_PyFrame_", "_PyThreadState_")
@@ -117,7 +124,7 @@ def _mark_unnamed(inward: list[Frame]) -> list[Frame]:
             named = False
         elif current.name in _BEFORE_PROFILING:
             gap = STARTING
-        stack.append(current)
+        stack.append(_RUNTIME_GAPS.get(current, current))
     return stack
 
 
@@ -161,6 +168,8 @@ def _advice(gap: Frame, dwarf: bool) -> str | None:
             if dwarf
             else "Use DWARF mode, or raise kernel.perf_event_max_stack."
         )
+    if gap is OMITTED:
+        return "lack Python frames for which the thread's stack had no room."
     if gap is UNNAMED_PYTHON:
         return (
             "have Python frames without names: profiling was off when they "

@@ -25,10 +25,7 @@ def _is_plumbing(frame: Frame) -> bool:
 
 @functools.cache
 def _is_python(frame: Frame) -> bool:
-    return frame.kind is Kind.PYTHON or frame in (
-        gaps.UNNAMED_PYTHON,
-        gaps.STARTING,
-    )
+    return frame.kind is Kind.PYTHON or frame in gaps.PYTHON_GAPS
 
 
 def _without_plumbing(stack: Stack) -> Iterable[Frame]:

@@ -31,6 +31,12 @@ DEEP = """
     def inlined(depth):
         return inlined(depth - 1) if depth else burn()
 """
+SMALL_THREAD = """
+    import threading
+    sys.setrecursionlimit(9999)
+    threading.stack_size(128 << 10)
+    threading.Thread(target=inlined, args=[9000]).start()
+"""
 THROUGH_C = """
     import zlib
     def key(n): burn(0.3, lambda: zlib.compress(os.urandom(30000)))
@@ -88,6 +94,11 @@ class CallersTest(Case):
     def test_a_deep_python_stack_is_whole(self):
         stacks = self.record(DEEP + "    inlined(300)")
         self.assert_sampled(stacks, "<module>", *["inlined"] * 301, "burn")
+
+    def test_frames_that_the_runtime_omits_are_counted(self):
+        stacks = self.record(DEEP + SMALL_THREAD)
+        self.assert_sampled(stacks, "[Python frames omitted]", "burn")
+        self.assertIn("stack had no room", self.result.stderr)
 
     def test_stacks_that_are_cut_short_are_counted(self):
         for options, remedy in (
