@@ -93,9 +93,11 @@ def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
     def run_one(test: str) -> Result:
         return _run_module(runner, test, options)
 
-    # Upstream's test deletes every perf map that appears while it runs.
-    alone = [test for test in tests if test == _UPSTREAM_PROFILER]
-    with ThreadPoolExecutor(1 if runner.emulated else host.jobs()) as pool:
+    # Upstream's test deletes every perf map that appears while it runs, so
+    # it runs alone, unless each test has a guest and a /tmp to itself.
+    shared_tmp = not runner.emulated
+    alone = [t for t in tests if t == _UPSTREAM_PROFILER and shared_tmp]
+    with ThreadPoolExecutor(host.jobs()) as pool:
         results = list(pool.map(run_one, [t for t in tests if t not in alone]))
     results += map(run_one, alone)
     if "hardened" in build.variant.split("+"):
@@ -131,6 +133,7 @@ def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
     build = runner.build
     upstream = test in (_UPSTREAM_PROFILER, _UPSTREAM_MAPS)
     command = ["-m", "test", "-v", f"--timeout={_TIMEOUT_SECONDS}"]
+    command += [f"--ignore={pattern}" for pattern in build.traits.left_out]
     if not upstream:
         command += build.traits.runner_options
     elif build.base != pins.DEFAULT_BASE:

@@ -14,14 +14,19 @@ class Variant:
     options: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # Debian packages that the build needs
     environment: dict[str, str] = field(default_factory=dict)
-    runner_options: tuple[str, ...] = ()  # for python -m test
+    runner_options: tuple[str, ...] = ()  # for our tests, not upstream's
+    left_out: tuple[str, ...] = ()  # patterns of tests that cannot apply
     tests: tuple[str, ...] = ()  # the only ones that apply, if any are named
     upstream_tests: bool = True
 
 
-_HARDENING = {
-    "x86_64": "-fcf-protection",
-    "aarch64": "-mbranch-protection=standard",
+_HARDENED = {
+    "x86_64": Variant(("CFLAGS=-fcf-protection",)),
+    # The libunwind in Debian 12's perf stops at any frame whose return
+    # address is signed, well before it reaches ours.
+    "aarch64": Variant(
+        ("CFLAGS=-mbranch-protection=standard",), left_out=("*Dwarf*",)
+    ),
 }
 
 
@@ -65,7 +70,7 @@ def _table(machine: str) -> dict[str, Variant]:
             tests=("test_perf_profiler",),
         ),
         "clang": Variant(("CC=clang",), packages=("clang", "llvm")),
-        "hardened": Variant((f"CFLAGS={_HARDENING.get(machine, '')}",)),
+        "hardened": _HARDENED.get(machine, Variant()),
     }
 
 
@@ -84,6 +89,7 @@ def resolve(names: str, target: str) -> Variant:
         tuple(x for part in parts for x in part.packages),
         {k: v for part in parts for k, v in part.environment.items()},
         tuple(x for part in parts for x in part.runner_options),
+        tuple(x for part in parts for x in part.left_out),
         tuple(x for part in parts for x in part.tests),
         all(part.upstream_tests for part in parts),
     )
