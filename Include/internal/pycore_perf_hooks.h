@@ -101,9 +101,11 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 
 // Between two instructions, where returns may have left much of the block
 // free: that would push the records out of a profiler's copy of the stack.
-#  define _PyPerf_SETTLE()                                     \
+// The argument, if any, loads the loop's locals from `frame`.
+#  define _PyPerf_SETTLE(...)                                  \
     do {                                                       \
       if (_PyPerf_UNLIKELY(perf.expected == _PyPerf_RESIZE)) { \
+        __VA_ARGS__;                                           \
         goto perf_poll;                                        \
       }                                                        \
     } while (0)
@@ -154,7 +156,7 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 #  define _PyPerf_RETURNED()
 #  define _PyPerf_CALLED_SHIM(shim)
 #  define _PyPerf_EXPECTED 0
-#  define _PyPerf_SETTLE()
+#  define _PyPerf_SETTLE(...)
 #  define _PyPerf_POLL() DISPATCH()
 #  define _PyPerf_RESUMED(op)
 #  define _PyPerf_CHECKS_FIRST(op)
