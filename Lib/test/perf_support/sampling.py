@@ -102,9 +102,4 @@ class SamplingCase(PerfCase):
 
     def stacks(self, samples):
         """The distinct Python callers of probe.spin(), outermost first."""
-        return {
-            " ".join(sample.python[:0:-1])
-            for sample in self.spinning(samples)
-            # In libc, a sample may end wherever that has no frame pointer.
-            if sample.symbols[0].startswith("_PyEval_EvalFrameDefault")
-        }
+        return {" ".join(s.python[:0:-1]) for s in self.spinning(samples)}

@@ -74,10 +74,11 @@ class MapSampledTest(SamplingCase):
                     names.insert(0, frame.f_code.co_qualname)
                     frame = frame.f_back
                 print(*names, file=log)
-                spin(0.04)
+                spin(0.015)
             with open("true.txt", "w") as log:
-                for kind in KINDS:
-                    for _ in range(30):
+                # In rounds, as a stalled virtual CPU takes no samples.
+                for kind in 5 * KINDS:
+                    for _ in range(10):
                         kind(int)
                     kind(leaf)
         """)

@@ -2,13 +2,30 @@
 
 from test.perf_support.case import PerfCase
 
+# Recurses through C in a thread whose stack that fills to 70% when off.
 THROUGH_C = """
     def through_c(depth, call):
-        if depth == 0:
-            return call()
-        return sorted([depth - 1], key=lambda n: found.append(
-            through_c(n, call)))
-    found = []
+        found = []
+        def down(depth):
+            if depth:
+                sorted([depth - 1], key=down)
+            else:
+                found.append(call())
+        down(depth)
+        return found[0]
+    def used():
+        top = _testperf.stack_pointer()
+        return top - through_c(depth, _testperf.stack_pointer)
+
+    _testperf.set_evaluator(EVALUATOR)
+    depth = 80 if hasattr(sys, "gettotalrefcount") else 400
+    off = used()
+    size = int(off / 0.7) // 4096 * 4096
+    activate()
+    def work():
+        through_c(depth // 3, check)
+        return (used() - off) / size, through_c(depth, shown)[0]
+    print(in_thread(work, stack_size=size))
 """
 
 
@@ -99,32 +116,10 @@ class DepthTest(PerfCase):
         self.assertLessEqual(extra_stack, 128 * 1024 // 8)
 
     def test_recursion_through_c_takes_a_capped_share(self):
-        size = 1024 * 1024
-        program = f"""{THROUGH_C}
-    sys.setrecursionlimit(100_000)
-    def used(depth):
-        top = _testperf.stack_pointer()
-        found.clear()
-        through_c(depth, _testperf.stack_pointer)
-        return top - found[0]
-    def work():
-        sys.deactivate_stack_trampoline()
-        depth = int(0.7 * {size} / (used(20) / 20))
-        off = used(depth)
-        activate()
-        on = used(depth)
-        found.clear()
-        through_c(depth, shown)
-        deepest = found[0][0]
-        through_c(depth // 2, check)
-        return off, on, deepest
-    print(in_thread(work, stack_size={size}))
-        """
-        for evaluator in False, True:
+        for evaluator in "False", "True":
             with self.subTest(evaluator=evaluator):
-                off, on, deepest = self.evaluate(
-                    f"    _testperf.set_evaluator({evaluator})\n{program}"
-                )
-                self.assertLess(on - off, size // 5)
+                program = THROUGH_C.replace("EVALUATOR", evaluator)
+                share, deepest = self.evaluate(program, on=False)
+                self.assertLess(share, 1 / 5)
                 # Frames without a record are not blamed on one that has.
                 self.assertEqual(deepest, "<frames omitted>")
