@@ -164,7 +164,8 @@ def _why_incomplete(inward: list[Frame], full: bool) -> Frame:
 def _advice(gap: Frame, dwarf: bool) -> str | None:
     if gap is CUT_SHORT:
         return "were too deep and lack their outermost callers. " + (
-            "Raise --stack-size, if it is below 64K."
+            "Raise --stack-size, to at most 64K (with plain perf, "
+            "--call-graph dwarf,65528)."
             if dwarf
             else "Use DWARF mode, or raise kernel.perf_event_max_stack."
         )
