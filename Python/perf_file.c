@@ -22,8 +22,8 @@
 #define PRIVATE_MODE (S_IRUSR | S_IWUSR)
 #define READ_SIZE ((size_t)64 * 1024)
 
-// Out of the way, so that the program gets the descriptors it always did.
 #define HIGH_DESCRIPTOR 768
+#define FEW_DESCRIPTORS ((rlim_t)1024)
 
 #ifdef __linux__
 static double
@@ -133,16 +133,26 @@ check_is_ours(const struct stat *status, const char *path)
     return 0;
 }
 
+// Out of the way, so that the program gets the descriptors it always did.
+// Where they are scarce, that is beyond its limit, if that can be lifted.
 static int
 move_high(int fd)
 {
     struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0) {
+        return fd;
+    }
     rlim_t lowest = HIGH_DESCRIPTOR;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        limit.rlim_cur / 4 * 3 < lowest) {
-        lowest = limit.rlim_cur / 4 * 3;
+    bool lifted = false;
+    if (limit.rlim_cur <= FEW_DESCRIPTORS) {
+        struct rlimit wider = {2 * FEW_DESCRIPTORS, limit.rlim_max};
+        lifted = setrlimit(RLIMIT_NOFILE, &wider) == 0;
+        lowest = lifted ? FEW_DESCRIPTORS : limit.rlim_cur / 4 * 3;
     }
     int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)lowest);
+    if (lifted) {
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
     if (high < 0) {
         return fd;
     }

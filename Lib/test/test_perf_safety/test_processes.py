@@ -91,12 +91,15 @@ class ProcessTest(PerfCase):
 
     def test_daemon_that_closes_every_descriptor(self):
         self.run_quietly("""
+            import resource
+            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             def daemonise():
                 ours = max(map(int, descriptors()))
                 os.closerange(3, 65536)
                 # The program's own file ends up under our number too.
                 log = os.open("log", os.O_CREAT | os.O_RDWR | os.O_APPEND)
                 assert log == 3
+                resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
                 os.dup2(log, ours)
                 make_function(f"daemon_{os.getpid()}")(check)
                 os.write(ours, b"mine")
@@ -109,8 +112,19 @@ class ProcessTest(PerfCase):
         """)
 
     def test_program_gets_the_descriptors_it_always_did(self):
-        program = "print(os.open(os.devnull, os.O_RDONLY))"
-        self.assertEqual(self.evaluate(program), 3)
+        program = """
+            import resource
+            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (20, hard))
+            def child():
+                assert resource.getrlimit(resource.RLIMIT_NOFILE) == (20, hard)
+                print([os.dup(0) for _ in range(17)])
+                make_function("with_none_left")(int)
+                os.closerange(3, 20)
+                assert "py::with_none_left:<made>" in own_names()
+            in_child(child)
+        """
+        self.assertEqual(self.evaluate(program), list(range(3, 20)))
 
     def test_exec_keeps_the_names(self):
         process = self.run_quietly("""
