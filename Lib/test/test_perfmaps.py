@@ -93,6 +93,9 @@ class PerfMapTest(PerfCase):
     def test_errors_leak_nothing(self):
         entries = self.entries_after("""
             before = descriptors()
+            assert init() == 0
+            fini()
+            os.unlink(own_path())
             os.symlink("elsewhere", own_path())
             for _ in range(100):
                 assert init() == write(16, 1, b"lost") == -1
@@ -119,7 +122,7 @@ class PerfMapTest(PerfCase):
             def never_called():
                 pass
             assert name_code(never_called.__code__) == 0
-            assert not os.path.exists(own_path())
+            assert not has_file()
             activate()
             os.closerange(3, 4096)  # so that system calls fail inside
             for _ in range(3):

@@ -11,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 import unittest
 
-from .formats import path_of, read_entries
+from .formats import path_of, read_entries, was_written
 
 TIMEOUT = 600
 BACKENDS = ("perf", "perf_jit")
@@ -42,17 +43,18 @@ class PerfCase(unittest.TestCase):
         self.addCleanup(self._remove_profiler_files)
         self.script = f"{self.folder}/program.py"
         self.pids = set()
-        self._older_files = self._profiler_files()
+        self._started = time.time()
 
-    @staticmethod
-    def _profiler_files():
-        return {p for b in BACKENDS for p in glob.glob(path_of(b, "*"))}
+    def backends_of(self, pid):
+        """Those that wrote a file for a process during this test."""
+        return [b for b in BACKENDS if was_written(b, pid, self._started)]
 
     def _remove_profiler_files(self):
         # Forked processes are known by the names that they inherit.
-        for path in self._profiler_files() - self._older_files:
+        for path in [p for b in BACKENDS for p in glob.glob(path_of(b, "*"))]:
             with contextlib.suppress(OSError):
-                if os.path.isfile(path):
+                is_new = os.path.getmtime(path) >= self._started
+                if is_new and os.path.isfile(path):
                     with open(path, "rb") as file:
                         if self.folder.encode() in file.read():
                             self.pids.add(re.search(r"\d+", path)[0])

@@ -23,6 +23,14 @@ def path_of(backend, pid):
     return f"/tmp/jit-{pid}.dump"
 
 
+def was_written(backend, pid, since):
+    """Whether a process has a file. One from an earlier PID does not count."""
+    try:
+        return os.lstat(path_of(backend, pid)).st_mtime >= since - 0.1
+    except FileNotFoundError:
+        return False
+
+
 def read_entries(backend, pid):
     with open(path_of(backend, pid), "rb") as file:
         data = file.read()

@@ -7,11 +7,12 @@ import time
 
 import _testperf
 
-from .formats import OMITTED, path_of, read_entries
+from .formats import OMITTED, path_of, read_entries, was_written
 
 # The backend that the test case runs under.
 BACKEND = os.environ.get("PERF_TEST_BACKEND", "perf")
 
+_started = time.time()
 _table = (None, {})
 
 
@@ -21,6 +22,10 @@ def activate():
 
 def own_path():
     return path_of(BACKEND, os.getpid())
+
+
+def has_file():
+    return was_written(BACKEND, os.getpid(), _started)
 
 
 def own_names():

@@ -1,11 +1,10 @@
 """The switches and the sys functions."""
 
-import os
 import sys
 import sysconfig
 
 from test.perf_support.case import BACKENDS, PerfCase, for_both_backends
-from test.perf_support.formats import path_of, read_entries
+from test.perf_support.formats import read_entries
 
 
 class SwitchTest(PerfCase):
@@ -13,7 +12,7 @@ class SwitchTest(PerfCase):
         program = "import sys; print(sys.is_stack_trampoline_active())"
         command = [sys.executable, "-S", *options, "-c", program]
         process = self.execute(command, **variables)
-        used = [b for b in BACKENDS if os.path.exists(path_of(b, process.pid))]
+        used = self.backends_of(process.pid)
         self.assertEqual((process.out, process.err), (f"{bool(used)}\n", ""))
         return used
 

@@ -91,8 +91,9 @@ class DepthTest(PerfCase):
                         Nested(depth - 1)
                     if depth % 97 == 0:
                         check()
-            # 3.11 recurses in C for these two.
-            depth = 6000 if sys.version_info >= (3, 13) else 500
+            # 3.11, and 3.13 without the GIL, recurse in C for these two.
+            inlined = sys.version_info >= (3, 13) and "t" not in sys.abiflags
+            depth = 6000 if inlined else 500
             Nested(depth)
             def chain(depth):
                 if depth:

@@ -35,7 +35,8 @@ class FileTest(PerfCase):
                 python[-1:] = ["-c", file.read()]
             prefix = [tool("unshare"), "--mount", "--map-root-user"]
         path = path_of(self.backend, "$$")
-        script = f"set -e; FILE={path}; {setup}; exec {shlex.join(python)}"
+        script = f"set -e; FILE={path}; rm -f $FILE; {setup}; "
+        script += f"exec {shlex.join(python)}"
         return self.execute([*prefix, "sh", "-c", script])
 
     def assert_refused(self, setup, cause, code, **keywords):

@@ -95,9 +95,11 @@ class LimitTest(PerfCase):
         limit = 2**20
         lines, memory_growth, last = self.evaluate(f"""
             code = compile("0", "f", "eval")
+            # Made first, as some builds never free a code object's name.
+            names = [sys.intern(str(i)) for i in range({limit} + 1000)]
             before = resident_bytes()
-            for i in range({limit} + 1000):
-                eval(code.replace(co_qualname=str(i)))
+            for name in names:
+                eval(code.replace(co_qualname=name))
             growth = resident_bytes() - before
             addresses = make_function("late")(_testperf.return_addresses)
             with open(own_path()) as file:

@@ -1,10 +1,8 @@
 """The switches, as people type them."""
 
-import os
 import sys
 
 from test.perf_support.case import BACKENDS, SWITCHES, PerfCase
-from test.perf_support.formats import path_of
 
 MAP, JITDUMP = SWITCHES
 YES = ["1", " 1 ", "2", "-1", "true", "True", "On", "YES", '"1"', "1\r"]
@@ -18,8 +16,7 @@ class OptionTest(PerfCase):
         process = self.execute(
             [sys.executable, "-S", *options, "-c", ""], **variables
         )
-        used = [b for b in BACKENDS if os.path.exists(path_of(b, process.pid))]
-        return "".join(used), process.err
+        return "".join(self.backends_of(process.pid)), process.err
 
     def test_values_mean_what_they_say(self):
         for backend, variable in zip(BACKENDS, SWITCHES, strict=True):

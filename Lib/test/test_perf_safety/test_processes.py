@@ -1,10 +1,8 @@
 """Forking, daemonising, exec and sudden death."""
 
-import os
 import signal
 
 from test.perf_support.case import PerfCase, for_both_backends
-from test.perf_support.formats import path_of
 
 
 @for_both_backends
@@ -36,7 +34,7 @@ class ProcessTest(PerfCase):
             pid = os.fork()
             if pid == 0:
                 os.read(done, 1)
-                assert not os.path.exists(own_path())
+                assert not has_file()
                 activate()
                 make_function("in_child")(check)
                 os._exit("py::in_parent:<made>" in own_names())
@@ -70,7 +68,7 @@ class ProcessTest(PerfCase):
             print(children)
         """)
         for pid in children:
-            self.assertFalse(os.path.exists(path_of(self.backend, pid)))
+            self.assertEqual(self.backends_of(pid), [])
 
     def test_multiprocessing_workers_inherit_the_option(self):
         stacks = self.evaluate("""
