@@ -71,6 +71,8 @@ def _run(build: Build, selection: list[str], step: str) -> Failures:
     host.say(f"Testing {build}; the log is {os.path.relpath(log)}")
     command = [*_isolation(), str(build.python), "-m", "test", "-W"]
     command += [f"-j{host.jobs()}", f"--timeout={_TIMEOUT_SECONDS}"]
+    # These reach past loopback, to the hypervisor, and can hang there.
+    command.append("--ignore=*VSOCK*")
     profiling = {"PYTHONPERFSUPPORT": "1" if build.patched else ""}
     with log.open("wb") as output:
         host.call(
