@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import textwrap
 import time
@@ -19,6 +20,8 @@ from .formats import path_of, read_entries, was_written
 TIMEOUT = 600
 BACKENDS = ("perf", "perf_jit")
 SWITCHES = ("PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT")
+
+HAS_ASAN = "-fsanitize=address" in sysconfig.get_config_var("CFLAGS")
 
 # On one line, so that a program's first line is line 2 of its file.
 PRELUDE = "import os, sys, _testperf; from test.perf_support.probe import *\n"

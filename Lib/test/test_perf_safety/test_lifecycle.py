@@ -4,13 +4,13 @@ import os
 import sys
 import sysconfig
 
-from test.perf_support.case import PerfCase, for_both_backends, tool
+from test.perf_support.case import HAS_ASAN, PerfCase, for_both_backends, tool
 
 
 @for_both_backends
 class TogglingTest(PerfCase):
     def test_a_thousand_times_among_threads_and_dying_code(self):
-        process = self.run_quietly("""
+        process = self.run_quietly(f"""
             import gc, threading
             def churn():
                 while True:
@@ -31,6 +31,10 @@ class TogglingTest(PerfCase):
             first, last = [descend(200, lambda: toggle(n)) for n in (10, 1000)]
             assert first[0] == last[0]
             assert abs(first[1] - last[1]) < 2048
+            # CPython 3.13.5's drop_gil() reads a daemon's freed state at
+            # exit, with or without profiling, and ASan objects.
+            if {HAS_ASAN}:
+                os._exit(0)
         """)
         names = self.names(process.pid)
         for name in "churned", "while_on":

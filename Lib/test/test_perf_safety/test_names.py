@@ -8,6 +8,13 @@ from test.perf_support.case import PerfCase, for_both_backends
 ALPHABET = "aZ9 :;\\<>é€😀\n\r\0\t\x1c\x7f\x85\u2028\ud800\udcff"
 
 
+# For tests that measure memory: ASan otherwise holds on to what is freed.
+NO_QUARANTINE = {
+    "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=0"
+    ":thread_local_quarantine_size_kb=0"
+}
+
+
 def escaped(text):
     def escape(match):
         code = ord(match[0])
@@ -76,7 +83,8 @@ class NameTest(PerfCase):
         """)
 
     def test_a_million_short_lived_code_objects(self):
-        file_growth, memory_growth = self.evaluate("""
+        file_growth, memory_growth = self.evaluate(
+            """
             code = compile("1", "<template>", "eval")
             def churn(count):
                 for _ in range(count):
@@ -85,7 +93,9 @@ class NameTest(PerfCase):
             churn(1)
             before, after = churn(10_000), churn(1_000_000)
             print((after[0] - before[0], after[1] - before[1]))
-        """)
+        """,
+            **NO_QUARANTINE,
+        )
         self.assertEqual(file_growth, 0)
         self.assertLess(memory_growth, 1_000_000)
 
@@ -93,7 +103,8 @@ class NameTest(PerfCase):
 class LimitTest(PerfCase):
     def test_names_beyond_the_limit_share_one(self):
         limit = 2**20
-        lines, memory_growth, last = self.evaluate(f"""
+        lines, memory_growth, last = self.evaluate(
+            f"""
             code = compile("0", "f", "eval")
             # Made first, as some builds never free a code object's name.
             names = [sys.intern(str(i)) for i in range({limit} + 1000)]
@@ -106,7 +117,9 @@ class LimitTest(PerfCase):
                 lines = file.readlines()
             assert int(lines[-1].split()[0], 16) + 8 in addresses
             print((len(lines), growth, lines[-1].split(" ", 2)[2]))
-        """)
+        """,
+            **NO_QUARANTINE,
+        )
         self.assertIn(lines, range(limit - 8, limit))
         self.assertLess(memory_growth, 32 * limit)
         self.assertEqual(last, "py::<unnamed>:\n")

@@ -2,7 +2,7 @@
 
 import errno
 
-from test.perf_support.case import PerfCase, for_both_backends
+from test.perf_support.case import HAS_ASAN, PerfCase, for_both_backends
 
 # Each restricts the process, which then runs itself again with profiling on.
 RESTRICTED = """
@@ -55,19 +55,22 @@ class SandboxTest(PerfCase):
         self.assert_one_warning(process, "Executable memory is denied")
         self.assertEqual(process.out, f"{errno.EACCES}\n")
 
-    def test_running_out_of_memory_loses_names_only(self):
-        names = self.evaluate("""
-            import resource
-            functions = [make_function(f"f{i}") for i in range(9000)]
-            ours = resource.getrlimit(resource.RLIMIT_AS)
-            total, one = 0, lambda: 1
-            one()
-            resource.setrlimit(resource.RLIMIT_AS, (4096, ours[1]))
-            for function in functions:
-                total += function(one)
-            resource.setrlimit(resource.RLIMIT_AS, ours)
-            assert total == 9000
-            make_function("recovered")(check)
-            print(functions[-1](shown)[:2])
-        """)
-        self.assertIn(names, (["<unnamed>", "<module>"], ["<module>"]))
+    # ASan itself stops when it can map nothing.
+    if not HAS_ASAN:
+
+        def test_running_out_of_memory_loses_names_only(self):
+            names = self.evaluate("""
+                import resource
+                functions = [make_function(f"f{i}") for i in range(9000)]
+                ours = resource.getrlimit(resource.RLIMIT_AS)
+                total, one = 0, lambda: 1
+                one()
+                resource.setrlimit(resource.RLIMIT_AS, (4096, ours[1]))
+                for function in functions:
+                    total += function(one)
+                resource.setrlimit(resource.RLIMIT_AS, ours)
+                assert total == 9000
+                make_function("recovered")(check)
+                print(functions[-1](shown)[:2])
+            """)
+            self.assertIn(names, (["<unnamed>", "<module>"], ["<module>"]))
