@@ -22,7 +22,10 @@ NEW_PERF = "/opt/new-perf/usr/bin"
 
 _QEMU = "qemu-system-aarch64"
 _MACHINE = (
-    "-machine virt -m 3G -smp 2 -nic none -display none -monitor none "
+    "-machine virt -m 3G -nic none -display none -monitor none "
+    # The guest's clock counts instructions, 2 ns each.  On the host's clock,
+    # a busy host would make perf miss samples or drown in them.
+    "-icount shift=1 "
     # With no PMU perf falls back on cpu-clock.  The architected algorithm for
     # pointer authentication is too slow to emulate.
     "-no-reboot -cpu max,pmu=off,sve=off,pauth-impdef=on"
