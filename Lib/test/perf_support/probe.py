@@ -76,10 +76,11 @@ def check():
     return len(true)
 
 
-def spin(seconds=0.2):
+def spin(seconds=0.2, ticks=(None,) * 5000):
+    """Burn CPU time in the eval loop, and not in an allocator."""
     end = time.thread_time() + seconds
     while time.thread_time() < end:
-        for _ in range(2000):
+        for _ in ticks:
             pass
 
 
