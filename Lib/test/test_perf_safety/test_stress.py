@@ -27,7 +27,8 @@ class StressTest(SamplingCase):
         names = sample.python
         if "math_factorial" in sample.symbols:
             # Its own loop shows the true caller, or none while switched off.
-            loops = " ".join(sample.symbols).split("_PyEval_EvalFrameDefault")
+            callers = " ".join(sample.symbols).partition("math_factorial")[2]
+            loops = callers.split("_PyEval_EvalFrameDefault")
             for caller in re.findall(r"py::(\S+):", "".join(loops[:2]))[:1]:
                 self.assertRegex(caller, "_end$", sample)
         links = [link for link in map(LINK.fullmatch, names) if link]
