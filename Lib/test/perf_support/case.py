@@ -36,6 +36,13 @@ def tool(name):
     return path
 
 
+def injected(pid):
+    """The files that `perf inject` has made for a process."""
+    # One pattern for all: fnmatch caches each, which -R takes for a leak.
+    prefix = f"/tmp/jitted-{pid}-"
+    return [p for p in glob.glob("/tmp/jitted-*.so") if p.startswith(prefix)]
+
+
 class PerfCase(unittest.TestCase):
     backend = "perf"
     maxDiff = None
@@ -62,8 +69,7 @@ class PerfCase(unittest.TestCase):
                         if self.folder.encode() in file.read():
                             self.pids.add(re.search(r"\d+", path)[0])
         for pid in self.pids:
-            injected = glob.glob(f"/tmp/jitted-{pid}-*.so")
-            for path in [path_of(b, pid) for b in BACKENDS] + injected:
+            for path in [path_of(b, pid) for b in BACKENDS] + injected(pid):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(path)
 

@@ -1,8 +1,11 @@
 """The frame-pointer chain equals sys._getframe(), whatever the calls."""
 
+import os
 import sys
 
+from test.perf_support.call_kinds import KINDS
 from test.perf_support.case import PerfCase
+from test.perf_support.probe import shown
 
 EXERCISE = "from test.perf_support.call_trees import exercise\n"
 
@@ -18,6 +21,23 @@ def tracer(frame, event, argument):
 class CallTreeTest(PerfCase):
     def test_cold_and_specialised(self):
         self.run_quietly(EXERCISE + "exercise(1, trees=25, repeats=12)")
+
+    def test_in_this_process(self):
+        """The one test in which -R counts the profiled code's references."""
+        self.pids.add(os.getpid())
+        if not sys.is_stack_trampoline_active():
+            self.addCleanup(sys.deactivate_stack_trampoline)
+        for kind in KINDS:
+            stacks = []
+
+            def look(stacks=stacks):
+                stacks.append(shown())
+
+            sys.deactivate_stack_trampoline()
+            kind(int)
+            sys.activate_stack_trampoline("perf")
+            kind(look)
+            self.assertIn(kind.__name__, stacks[0])
 
     def test_threads(self):
         self.run_quietly(

@@ -1,10 +1,9 @@
 """perf's DWARF mode, inside a library that keeps no frame pointers."""
 
-import glob
 import itertools
 import os
 
-from test.perf_support.case import tool
+from test.perf_support.case import injected, tool
 from test.perf_support.sampling import SamplingCase
 
 CHAIN = """
@@ -43,12 +42,11 @@ class DwarfTest(SamplingCase):
         }
         self.assertEqual(sources, {"program.py:4"})
 
-        pid = samples[-1].pid
-        injected = glob.glob(f"/tmp/jitted-{pid}-*.so")[:20]
-        self.assertEqual(len(injected), 20)
-        readelf = self.execute([tool("readelf"), "-wF", *injected])
+        files = injected(samples[-1].pid)[:20]
+        self.assertEqual(len(files), 20)
+        readelf = self.execute([tool("readelf"), "-wF", *files])
         self.assertEqual(readelf.err, "")
-        readelf = self.execute([tool("readelf"), "-wF", "-s", *injected])
+        readelf = self.execute([tool("readelf"), "-wF", "-s", *files])
         register = {"x86_64": "rbp", "aarch64": "x29"}[os.uname().machine]
         for report in readelf.out.split("File: ")[1:]:
             self.assertRegex(report, rf"0+ {register}\+16 +c-16 +c-8")
