@@ -79,9 +79,13 @@ class Session(ExitStack):
         self._analysis.work(_TICK)
 
     def stop_signal(self) -> signal.struct_siginfo | None:
-        """Take a pending signal, unless we were started to ignore it."""
+        """Take a pending signal, unless it is a hang-up under nohup.
+
+        A script's `&` ignores SIGINT too, yet scripts send it to stop us.
+        """
+        nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         while info := signal.sigtimedwait(_STOP_SIGNALS, 0):
-            if signal.getsignal(info.si_signo) != signal.SIG_IGN:
+            if not (nohup and info.si_signo == signal.SIGHUP):
                 break
         return info
 

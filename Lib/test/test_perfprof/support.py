@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -132,6 +133,11 @@ class Case(unittest.TestCase):
     """Each test works in a folder with an awkward name."""
 
     def setUp(self):
+        # Children must not inherit a signal that our own parent ignores.
+        for number in signal.SIGINT, signal.SIGHUP, signal.SIGQUIT:
+            if signal.getsignal(number) == signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+                self.addCleanup(signal.signal, number, signal.SIG_IGN)
         self.folder = Path(tempfile.mkdtemp(prefix="perfprof (é 名) "))
         self.addCleanup(shutil.rmtree, self.folder)
         self.output = self.folder / "out.folded"
