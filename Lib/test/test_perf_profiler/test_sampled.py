@@ -84,7 +84,12 @@ class MapSampledTest(SamplingCase):
         """)
         with open(f"{self.folder}/true.txt") as file:
             true = set(file.read().splitlines())
-        self.assertEqual(self.stacks(samples), true)
+
+        def innermost(stacks):
+            # More may not fit in a sample, where each takes six C frames.
+            return {tuple(stack.split()[-15:]) for stack in stacks}
+
+        self.assertEqual(innermost(self.stacks(samples)), innermost(true))
 
     def test_deep_stack_keeps_its_innermost_frames(self):
         samples = self.record("""
