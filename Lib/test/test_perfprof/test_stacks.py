@@ -121,8 +121,10 @@ class CallersTest(Case):
                 pid for pid in procfs.families([os.getppid()])
                 if "--no-buffering" in open(f"/proc/{pid}/cmdline").read()
             ]
+            # The kernel owns up with the next event in that CPU's buffer.
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
             os.kill(perf, signal.SIGSTOP)
-            burn(0.2)
+            burn(0.4)
             os.kill(perf, signal.SIGCONT)
             burn(0.2)
         """,
