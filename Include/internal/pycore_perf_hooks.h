@@ -113,6 +113,14 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 // Between two instructions, once the eval breaker has been handled.
 #  define _PyPerf_POLL() goto perf_poll
 
+// The same, where CPython handles the eval breaker only on a condition.
+#  define _PyPerf_POLL_UNLESS(condition) \
+    do {                                 \
+      if (!(condition)) {                \
+        goto perf_poll;                  \
+      }                                  \
+    } while (0)
+
 // Before an instruction has had any effect. A new loop runs it again.
 #  define _PyPerf_POLL_BEFORE(op)                             \
     do {                                                      \
@@ -157,7 +165,11 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 #  define _PyPerf_CALLED_SHIM(shim)
 #  define _PyPerf_EXPECTED 0
 #  define _PyPerf_SETTLE(...)
-#  define _PyPerf_POLL() DISPATCH()
+#  define _PyPerf_POLL()
+#  define _PyPerf_POLL_UNLESS(condition) \
+    if (!(condition)) {                  \
+      DISPATCH();                        \
+    }
 #  define _PyPerf_RESUMED(op)
 #  define _PyPerf_CHECKS_FIRST(op)
 #  define _PyPerf_BREAKER_HANDLED()

@@ -1,0 +1,12 @@
+"""What subprocess passes on to the workers of multiprocessing."""
+
+import sys
+
+
+def inherited() -> list[str]:
+    """Return the arguments that repeat this process's -X perf options."""
+    arguments = []
+    for name, value in getattr(sys, "_xoptions", {}).items():
+        if name in ("perf", "perf_jit"):
+            arguments += "-X", name if value is True else f"{name}={value}"
+    return arguments
