@@ -16,7 +16,6 @@ NAMELESS = frame(Kind.LIBRARY, "[generated code]", "generated code")
 MADE_UP = frame(Kind.LIBRARY, "[made up]", "")
 TRAMPOLINE = "_PyPerf_Trampoline"
 
-_TRAMPOLINE_ALIAS = "_Py_trampoline_func_start"
 _KERNEL_START = 0xFFFF << 48
 _LINE = re.compile(r"\s*([\da-f]+) (.*)\)", re.S)
 _NO_SYMBOL = "[unknown]"
@@ -75,8 +74,6 @@ class Symbols:
         if symbol.startswith(PYTHON_PREFIX):  # from `perf inject --jit`
             return generated_frame(symbol)
         symbol = _SUFFIX.sub("", symbol)
-        if symbol == _TRAMPOLINE_ALIAS:
-            symbol = TRAMPOLINE
         if binary in self._binaries:
             if symbol == _NO_SYMBOL:
                 return unnamed_frame(self._binaries[binary])
