@@ -22,6 +22,9 @@
 #define AGAIN_SIZE (8 - 1)
 #define AGAIN_CALLEE (16 - 1)
 
+/* The usual block, and the two words below it. */
+#define USUAL_FRAME (_PyPerf_USUAL_RECORDS * 16 + 16)
+
 /* CFA = *sp + 16, given the DWARF number of the stack pointer. */
 .macro cfa_from_header sp
     /* def_cfa_expression, 5 bytes: breg<sp> 0, deref, plus_uconst 16 */
@@ -53,6 +56,25 @@ _PyPerf_Trampoline:
     .cfi_offset %rbp, -16
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
+    cmp $_PyPerf_ENTRY_USUAL, %edx
+    jne .Lany_size
+
+    /* With constants, the stack pointer never waits for a load. */
+    .cfi_remember_state
+    sub $USUAL_FRAME, %rsp
+    mov %rbp, (%rsp)
+    cfa_from_header 7
+    call *%r8
+    test $1, %al
+    jnz .Lagain
+    mov USUAL_FRAME(%rsp), %rbp
+    .cfi_def_cfa %rsp, USUAL_FRAME + 16
+    add $USUAL_FRAME + 8, %rsp
+    .cfi_def_cfa_offset 8
+    ret
+
+.Lany_size:
+    .cfi_restore_state
     sub %rcx, %rsp
     push %rbp
     push %rbp

@@ -21,12 +21,21 @@
 
 #define UNLIMITED_STACK ((size_t)1 << 30)
 
-_Thread_local _PyPerfStack _PyPerf_Stack;
+typedef struct {
+    uintptr_t top;
+    size_t size;
+    bool measured;
+} Stack;
+
+static _Thread_local Stack this_stack;
+
+_PyPerf_TLS uintptr_t _PyPerf_RoomyFrom = UINTPTR_MAX;
+_PyPerfRange _PyPerf_FirstRoomy;
 
 // pthread_getattr_np() needs /proc for the first thread on glibc, and gives
 // the size so far, not the limit, on musl.
 static bool
-measure_first_thread(_PyPerfStack *stack, uintptr_t address)
+measure_first_thread(Stack *stack, uintptr_t address)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_STACK, &limit) < 0) {
@@ -40,7 +49,7 @@ measure_first_thread(_PyPerfStack *stack, uintptr_t address)
 }
 
 static void
-measure_other_thread(_PyPerfStack *stack)
+measure_other_thread(Stack *stack)
 {
     pthread_attr_t attributes;
     void *bottom = NULL;
@@ -53,16 +62,20 @@ measure_other_thread(_PyPerfStack *stack)
 }
 
 static void
-measure(_PyPerfStack *stack, uintptr_t address)
+measure(Stack *stack, uintptr_t address)
 {
     int saved_errno = errno;
-    if (!measure_first_thread(stack, address)) {
+    bool is_first = measure_first_thread(stack, address);
+    if (!is_first) {
         measure_other_thread(stack);
     }
     size_t usual = _PyPerf_USUAL_RECORDS * sizeof(_PyPerfRecord);
     if (stack->size / ROOMY_SHARE > usual) {
-        stack->roomy_size = stack->size / ROOMY_SHARE - usual;
-        stack->roomy_start = stack->top - stack->roomy_size;
+        size_t roomy = stack->size / ROOMY_SHARE - usual;
+        _PyPerf_RoomyFrom = stack->top - roomy;
+        if (is_first) {
+            _PyPerf_FirstRoomy = (_PyPerfRange){_PyPerf_RoomyFrom, roomy};
+        }
     }
     stack->measured = true;
     errno = saved_errno;
@@ -71,7 +84,7 @@ measure(_PyPerfStack *stack, uintptr_t address)
 size_t
 _PyPerfStack_Allowance(uintptr_t address, bool heavy)
 {
-    _PyPerfStack *stack = &_PyPerf_Stack;
+    Stack *stack = &this_stack;
     if (!stack->measured) {
         measure(stack, address);
     }

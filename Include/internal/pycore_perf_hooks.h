@@ -14,7 +14,7 @@ static inline PyObject *
 _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
                   int throwflag)
 {
-    if (tstate->interp->eval_frame != NULL ||
+    if (_PyPerf_UNLIKELY(tstate->interp->eval_frame != NULL) ||
         !_PyPerf_Active(tstate->interp)) {
         return _PyEval_EvalFrame(tstate, frame, throwflag);
     }
@@ -39,7 +39,7 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 #  define _PyPerf_LOOP_ENTRY()                                  \
     _PyPerfLoop perf;                                           \
     _PyPerf_CHECKS_FIRST(0);                                    \
-    if (throwflag == _PyPerf_ENTRY_USUAL) {                     \
+    if (_PyPerf_LIKELY(throwflag == _PyPerf_ENTRY_USUAL)) {     \
       _PyPerf_Begin(&perf, _PyPerf_SLOT, frame);                \
       throwflag = 0;                                            \
     }                                                           \
@@ -91,7 +91,7 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 
 #  define _PyPerf_IF_RECORDING(action, frame) \
     do {                                      \
-      if (perf.recording) {                   \
+      if (_PyPerf_LIKELY(perf.recording)) {   \
         action(&perf, _PyPerf_SLOT, frame);   \
       }                                       \
     } while (0)

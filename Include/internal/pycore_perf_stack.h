@@ -10,26 +10,35 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The block that an eval loop starts with, in records.
-#define _PyPerf_USUAL_RECORDS 16
+// In a shared library, reaching a thread-local variable takes a call.
+#if defined(__PIC__) && !defined(__PIE__)
+#  define _PyPerf_TLS_IS_SLOW 1
+#  define _PyPerf_TLS __attribute__((visibility("hidden"))) _Thread_local
+#else
+#  define _PyPerf_TLS_IS_SLOW 0
+#  define _PyPerf_TLS __attribute__((tls_model("local-exec"))) _Thread_local
+#endif
 
+// From this address up, a block of the usual size is always allowed.
+extern _PyPerf_TLS uintptr_t _PyPerf_RoomyFrom;
+
+// The same for the first thread, as a range that no other thread is in.
 typedef struct {
-    // Blocks that start in this range can have the usual size.
-    uintptr_t roomy_start;
-    size_t roomy_size;
-    uintptr_t top;
+    uintptr_t start;
     size_t size;
-    bool measured;
-} _PyPerfStack;
+} _PyPerfRange;
 
-__attribute__((
-    visibility("hidden"))) extern _Thread_local _PyPerfStack _PyPerf_Stack;
+__attribute__((visibility("hidden"))) extern _PyPerfRange _PyPerf_FirstRoomy;
 
 // False is safe: _PyPerfStack_Allowance() has the last word.
 static inline bool
 _PyPerfStack_IsRoomy(uintptr_t address)
 {
-    return address - _PyPerf_Stack.roomy_start < _PyPerf_Stack.roomy_size;
+    if (_PyPerf_TLS_IS_SLOW &&
+        address - _PyPerf_FirstRoomy.start < _PyPerf_FirstRoomy.size) {
+        return true;
+    }
+    return address >= _PyPerf_RoomyFrom;
 }
 
 // How many records a block that starts at this address may hold. `heavy`

@@ -5,10 +5,13 @@
 
 // The trampoline's code lies in its first CODE_SIZE bytes. The rest is for
 // profilers to map their own unwinding data over, and ends in a marker.
-#define _PyPerfTrampoline_CODE_SIZE 112
+#define _PyPerfTrampoline_CODE_SIZE 128
 #define _PyPerfTrampoline_SIZE 256
 #define _PyPerfTrampoline_MARKER "PyPerfTrampoline"
 #define _PyPerfTrampoline_MARKER_SIZE 16
+
+// The block that an eval loop starts with, in records.
+#define _PyPerf_USUAL_RECORDS 16
 
 // Values of the eval loop's throwflag that tell it who its caller is.
 // The trampoline, with the usual block and nothing to throw:
@@ -29,7 +32,8 @@ typedef struct _PyPerfRecord {
 typedef void (*_PyPerfCallee)(void);
 
 // Reserves a block of `size` bytes right below its own frame record, and
-// returns callee(first, second, flag).
+// returns callee(first, second, flag). With _PyPerf_ENTRY_USUAL, `size` must
+// be that of the usual block.
 //
 // A result with the low bit set is the address of a _PyPerfAgain instead.
 // The trampoline then resizes the block, leaving its contents and the frame
