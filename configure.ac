@@ -25,7 +25,8 @@ AS_VAR_IF([with_frame_pointers], [no], [], [
 ])
 
 dnl The perf map's C API exists everywhere; activation needs the trampoline.
-perf_parts="api code error file lock map names options stubs text trampoline"
+perf_parts="api code error file lock map names options output stubs text"
+perf_parts="$perf_parts trampoline"
 PERF_OBJS=
 AS_VAR_IF([perf_target], [yes], [
   AC_DEFINE([PY_HAVE_PERF_TRAMPOLINE], [1],

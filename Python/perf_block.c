@@ -82,11 +82,7 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
         __builtin_prefetch((char *)frame - PREFETCH_DISTANCE);
         bool is_shim = _PyPerf_IS_SHIM(frame);
         if (!is_shim) {
-            PyCodeObject *code = _PyPerf_FRAME_CODE(frame);
-            _PyPerfStub stub = _PyPerf_CachedStub(code);
-            if (stub < _PyPerf_Stubs.blank) {
-                stub = _PyPerf_StubOf(code);
-            }
+            _PyPerfStub stub = _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame));
             record->previous = (_PyPerfRecord *)record + 1;
             record->address = _PyPerf_Stubs.arena + stub;
         }

@@ -24,20 +24,52 @@ add_to_hash(uint64_t hash, PyObject *string)
     return (hash ^ (uint64_t)PyUnicode_Type.tp_hash(string)) * MIX;
 }
 
-_PyPerfStub
-_PyPerf_StubOf(PyCodeObject *code)
+static _PyPerfFunction
+describe(PyCodeObject *code)
 {
-    _PyPerfStub stub = __atomic_load_n(&code->_co_perf_stub, __ATOMIC_RELAXED);
-    if (stub < __atomic_load_n(&_PyPerf_Stubs.blank, __ATOMIC_RELAXED)) {
-        _PyPerfFunction function = {
-            .qualname = text_of(code->co_qualname),
-            .file = text_of(code->co_filename),
-            .line = code->co_firstlineno,
-            .hash = add_to_hash(add_to_hash(0, code->co_qualname),
-                                code->co_filename),
-        };
-        stub = _PyPerfNames_Stub(&function);
-        __atomic_store_n(&code->_co_perf_stub, stub, __ATOMIC_RELAXED);
+    return (_PyPerfFunction){
+        .qualname = text_of(code->co_qualname),
+        .file = text_of(code->co_filename),
+        .line = code->co_firstlineno,
+        .hash =
+            add_to_hash(add_to_hash(0, code->co_qualname), code->co_filename),
+    };
+}
+
+static bool
+is_module_or_class(const PyCodeObject *code)
+{
+    return !(code->co_flags & CO_OPTIMIZED);
+}
+
+typedef struct {
+    PyObject *constants;
+    Py_ssize_t index;
+} Classes;
+
+// Class bodies are most of what an import names, and nearly all of them run.
+static bool
+next_class(void *context, _PyPerfFunction *function)
+{
+    Classes *classes = context;
+    while (classes->index < PyTuple_GET_SIZE(classes->constants)) {
+        PyObject *item = PyTuple_GET_ITEM(classes->constants, classes->index);
+        classes->index++;
+        if (PyCode_Check(item) && is_module_or_class((PyCodeObject *)item)) {
+            *function = describe((PyCodeObject *)item);
+            return true;
+        }
     }
+    return false;
+}
+
+_PyPerfStub
+_PyPerf_Name(PyCodeObject *code)
+{
+    _PyPerfFunction function = describe(code);
+    Classes classes = {code->co_consts, 0};
+    _PyPerfStub stub = _PyPerfNames_Stub(
+        &function, is_module_or_class(code) ? next_class : NULL, &classes);
+    __atomic_store_n(&code->_co_perf_stub, stub, __ATOMIC_RELAXED);
     return stub;
 }

@@ -105,7 +105,10 @@ static char *
 put_code(char *out, const _PyPerfEntry *entry, const void *code,
          uint64_t index, uint64_t now)
 {
-    _PyPerfUnwindInfo data = _PyPerf_UnwindInfo((uint32_t)entry->size);
+    static _PyPerfUnwindInfo data; // the same for every stub
+    if (data.fde.code_size != entry->size) {
+        data = _PyPerf_UnwindInfo((uint32_t)entry->size);
+    }
     UnwindingInfo info = {
         .record = {UNWINDING_INFO, sizeof(info) + sizeof(data), now},
         .size = sizeof(data),

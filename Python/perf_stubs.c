@@ -208,6 +208,15 @@ _PyPerfStubs_Add(uint64_t key, int line)
     *bucket_for(key) = state.count++;
 }
 
+// Newest first, so that no key lies beyond the bucket that is emptied.
+void
+_PyPerfStubs_TakeBack(_PyPerfStub first)
+{
+    while (state.count > number_of(first)) {
+        *bucket_for(details_of(--state.count)->key) = 0;
+    }
+}
+
 _PyPerfStub
 _PyPerfStubs_At(uintptr_t address)
 {

@@ -37,8 +37,20 @@ PyObject *_PyPerf_SysActivate(const char *backend);
 PyObject *_PyPerf_SysDeactivate(void);
 PyObject *_PyPerf_SysIsActive(void);
 
-// perf_code.c: the code object's stub, which it makes if there is none.
-_PyPerfStub _PyPerf_StubOf(PyCodeObject *code);
+// perf_code.c: gives a code object its stub.
+_PyPerfStub _PyPerf_Name(PyCodeObject *code);
+
+// A stub is stored once its name is on disk, and any stub that was ever
+// stored is safe to use, so readers need no ordering.
+static inline Py_ALWAYS_INLINE _PyPerfStub
+_PyPerf_StubOf(PyCodeObject *code)
+{
+    _PyPerfStub stub = code->_co_perf_stub;
+    if (_PyPerf_UNLIKELY(!_PyPerfStub_IsValid(stub))) {
+        stub = _PyPerf_Name(code);
+    }
+    return stub;
+}
 
 // _PyPerf_ACTIVE_BIT or 0.
 static inline int

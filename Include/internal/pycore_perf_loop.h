@@ -104,20 +104,12 @@ _PyPerf_LinkStub(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfStub stub)
                  (_PyPerfRecord){current, _PyPerf_Stubs.arena + stub});
 }
 
-// A stub is stored once its name is on disk, and any stub that was ever
-// stored is safe to use, so readers need no ordering.
-static inline Py_ALWAYS_INLINE _PyPerfStub
-_PyPerf_CachedStub(PyCodeObject *code)
-{
-    return code->_co_perf_stub;
-}
-
 static inline Py_ALWAYS_INLINE void
 _PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *current = *slot;
-    _PyPerfStub stub = _PyPerf_CachedStub(_PyPerf_FRAME_CODE(frame));
-    if (_PyPerf_LIKELY(current > loop->floor && stub >= _PyPerf_Stubs.blank)) {
+    _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
+    if (_PyPerf_LIKELY(current > loop->floor && _PyPerfStub_IsValid(stub))) {
         _PyPerf_LinkStub(slot, current, stub);
     }
     else {
@@ -158,20 +150,16 @@ static inline Py_ALWAYS_INLINE void
 _PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *top = *slot;
-    *loop = (_PyPerfLoop){
-        .expected = _PyPerf_ACTIVE_BIT,
-        .capacity = _PyPerf_USUAL_RECORDS,
-        .recording = true,
-        .floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS),
-        .ceiling = top,
-        .top = top,
-        .entry = frame,
-    };
-    _PyPerfStub stub = _PyPerf_CachedStub(_PyPerf_FRAME_CODE(frame));
-    if (_PyPerf_UNLIKELY(stub < _PyPerf_Stubs.blank)) {
-        stub = _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame));
-    }
-    _PyPerf_LinkStub(slot, top, stub);
+    // Copied, it takes one store.
+    static const _PyPerfLoop usual = {.expected = _PyPerf_ACTIVE_BIT,
+                                      .capacity = _PyPerf_USUAL_RECORDS,
+                                      .recording = true};
+    __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, floor));
+    loop->floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS);
+    loop->ceiling = top;
+    loop->top = top;
+    loop->entry = frame;
+    _PyPerf_LinkStub(slot, top, _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame)));
 }
 
 #endif

@@ -30,9 +30,14 @@ int _PyPerfNames_Start(_PyPerfMode mode, _PyPerfError *error);
 // The last backend that started.
 _PyPerfMode _PyPerfNames_Mode(void);
 
+// Gives the next function that is about to run, or returns false.
+typedef bool (*_PyPerfUpcoming)(void *context, _PyPerfFunction *function);
+
 // The function's stub, with its name on disk. Where that cannot be had, a
 // stub shared by all such functions. Only valid once a backend has started.
-_PyPerfStub _PyPerfNames_Stub(const _PyPerfFunction *function);
+// The names from `upcoming`, which may be NULL, go along in the same write.
+_PyPerfStub _PyPerfNames_Stub(const _PyPerfFunction *function,
+                              _PyPerfUpcoming upcoming, void *context);
 
 // The stub that stands in for frames that have no record.
 _PyPerfStub _PyPerfNames_Omitted(void);

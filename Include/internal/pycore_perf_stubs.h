@@ -26,6 +26,12 @@ typedef struct {
 
 __attribute__((visibility("hidden"))) extern _PyPerfStubs _PyPerf_Stubs;
 
+static inline bool
+_PyPerfStub_IsValid(_PyPerfStub stub)
+{
+    return stub >= _PyPerf_Stubs.blank;
+}
+
 static inline uintptr_t
 _PyPerfStub_Start(_PyPerfStub stub)
 {
@@ -46,6 +52,9 @@ _PyPerfStub _PyPerfStubs_Next(void);
 bool _PyPerfStubs_Reserve(uint32_t count);
 
 void _PyPerfStubs_Add(uint64_t key, int line);
+
+// Undoes the adding of `first` and of all later stubs. None may be in use.
+void _PyPerfStubs_TakeBack(_PyPerfStub first);
 
 // The stub that starts at an address, or 0.
 _PyPerfStub _PyPerfStubs_At(uintptr_t address);

@@ -133,6 +133,24 @@ class FileTest(PerfCase):
         )
         self.assert_one_warning(process, "No space")
 
+    def test_names_that_did_not_fit_are_written_once_there_is_room(self):
+        process = self.after_shell(
+            self.with_tmp("size=1m"),
+            """
+            check()
+            source = "".join(f"class C{n}: run()\\n" for n in range(200))
+            def run_classes(run):
+                exec(compile(source, "_" * 99, "exec"), {"run": run})
+            ballast = os.open("/tmp/ballast", os.O_CREAT | os.O_WRONLY)
+            os.write(ballast, bytes(1 << 20))
+            run_classes(int)
+            os.ftruncate(ballast, 0)
+            run_classes(check)
+            """,
+            private_tmp=True,
+        )
+        self.assert_one_warning(process, "No space")
+
     def test_file_that_is_deleted_or_emptied(self):
         self.run_quietly("""
             old = make_function("old")

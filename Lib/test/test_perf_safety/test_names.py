@@ -82,6 +82,22 @@ class NameTest(PerfCase):
             assert generator.throw(error) == (error, "catcher")
         """)
 
+    def test_classes_are_named_with_their_module(self):
+        early, late = self.evaluate("""
+            def named():
+                return [short(n) for n in own_names() if n.endswith("<it>")]
+            source = "early = named()\\ndef idle(): pass\\n"
+            for number in [0, *range(2000)]:
+                source += f"class C{number}{'_' * 50}: check()\\n"
+            exec(compile(source, "<it>", "exec"))
+            print((early, named()))
+        """)
+        names = ["<module>", *(f"C{n}{'_' * 50}" for n in range(2000))]
+        self.assertGreater(len(early), 100)
+        # The jitdump has the first class twice, once for each line.
+        del late[1 : 1 + (self.backend == "perf_jit")]
+        self.assertEqual(late, names)
+
     def test_a_million_short_lived_code_objects(self):
         file_growth, memory_growth = self.evaluate(
             """
