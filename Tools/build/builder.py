@@ -58,6 +58,12 @@ class Build:
     def log(self, step: str) -> Path:
         return self.folder.with_name(f"{self.folder.name}.{step}.log")
 
+    def plus(self, variant: str) -> "Build":
+        """This build with one more variant."""
+        names = [*self.variant.split("+"), variant]
+        kept = (n for n in dict.fromkeys(names) if n != variants.DEFAULT)
+        return replace(self, variant="+".join(kept))
+
     def unpatched(self) -> "Build":
         """The base without our changes, built with the same flags."""
         return replace(self, patched=False)

@@ -82,7 +82,9 @@ def compare_suite(build: Build) -> int:
 
 
 def bench(build: Build) -> int:
-    return _compare_with_base("Tools.bench", build, _words("BENCHFLAGS"))
+    plain = build.plus("no-frame-pointers").unpatched().make()
+    flags = [f"--base-without-frame-pointers={plain}", *_words("BENCHFLAGS")]
+    return _compare_with_base("Tools.bench", build, flags)
 
 
 def compat(build: Build) -> int:

@@ -5,7 +5,6 @@ import shutil
 import tarfile
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from . import base as unpatched
@@ -27,8 +26,7 @@ def install(build: Build, target: str, variables: Mapping[str, str]) -> None:
 
 def package(build: Build) -> Path:
     """Write the relocatable binary package and return its path."""
-    names = [] if build.variant == variants.DEFAULT else [build.variant]
-    build = replace(build, variant="+".join([*names, "relocatable"]))
+    build = build.plus("relocatable")
     tree = source.prepare(build.base, need_scripts=True)
     with tempfile.TemporaryDirectory(dir=tree.parent) as stage:
         install(build, "install", {"DESTDIR": stage})
