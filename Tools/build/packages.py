@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from .files import cache_root, locked
 from .host import BuildError, run, say, warn
 
 # For the standard modules that a server is likely to import.
@@ -47,7 +48,13 @@ def install(*packages: str) -> None:
     if os.environ.get("INSTALL_PACKAGES") == "no":
         warn(f"these Debian packages are not installed: {names}")
         return
-    say(f"Installing {names}")
+    # apt-get update fails, and does not wait, if another is running.
+    with locked(cache_root() / "apt-get"):
+        say(f"Installing {names}")
+        _apt_get_install(missing)
+
+
+def _apt_get_install(missing: list[str]) -> None:
     apt_get = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     apt_get += ["-o", "DPkg::Lock::Timeout=600"]
     if os.geteuid() != 0:
@@ -60,7 +67,7 @@ def install(*packages: str) -> None:
     try:
         run([*apt_get, "install", "--no-install-recommends", *missing])
     except BuildError as error:
-        warn(f"{error}\nAs root, run: apt-get install {names}")
+        warn(f"{error}\nAs root, run: apt-get install {' '.join(missing)}")
 
 
 def provide(program: str, package: str) -> None:
