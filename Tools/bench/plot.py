@@ -3,15 +3,15 @@
 import math
 from html import escape
 
-from . import targets
+from . import goals
 from .catalog import GENERAL
 from .errors import BenchError
 from .results import Run, geomean
 
 SERIES = [
-    ("-X perf", "#1f6fb2", targets.BACKENDS[0]),
-    ("-X perf_jit", "#6fb7e0", targets.BACKENDS[1]),
-    ("upstream -X perf", "#d9822b", targets.UPSTREAM),
+    ("-X perf", "#1f6fb2", goals.BACKENDS[0]),
+    ("-X perf_jit", "#6fb7e0", goals.BACKENDS[1]),
+    ("upstream -X perf", "#d9822b", goals.UPSTREAM),
 ]
 WIDTH, TOP = 760, 64
 LEFT, RIGHT = 190, 700  # the ends of the axis

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from . import targets
+from . import goals
 from .catalog import GENERAL
 from .results import Result, Run, geomean
 from .sides import Side
 
 COLUMNS = {
-    "perf": targets.BACKENDS[0],
-    "perf_jit": targets.BACKENDS[1],
-    "upstream": targets.UPSTREAM,
-    "A/A": targets.CONTROL,
+    "perf": goals.BACKENDS[0],
+    "perf_jit": goals.BACKENDS[1],
+    "upstream": goals.UPSTREAM,
+    "A/A": goals.CONTROL,
     "off/base": (Side.OFF, Side.BASE),
     "fp/no fp": (Side.BASE, Side.NO_FRAME_POINTERS),
 }
@@ -49,7 +49,7 @@ def workload_table(run: Run) -> list[list[str]]:
 def target_table(run: Run) -> list[list[str]]:
     table = [["Path", "perf", "perf_jit", "upstream", "A/A", "target", ""]]
     upstream_ran = "upstream" in run.setup
-    for row in targets.rows(run):
+    for row in goals.rows(run):
         ours = [cell(figure, row.format) for figure in row.ours]
         upstream = cell(row.upstream, row.format)
         if len(ours) == 1:

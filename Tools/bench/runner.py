@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import load, race
+from . import client, race
 from .catalog import GENERAL, Benchmark, Kind
 from .errors import BenchError
 from .results import Result, Run
@@ -89,7 +89,7 @@ def measure(plan: Plan, benchmark: Benchmark, work: Path) -> dict[Side, float]:
     )
     try:
         if benchmark.kind is Kind.SERVER:
-            return load.measure(round)
+            return client.measure(round)
         return race.measure(benchmark, round)
     except (BenchError, OSError) as error:
         raise BenchError(f"{benchmark.name}: {error}") from None

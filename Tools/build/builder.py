@@ -5,8 +5,7 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from . import base as unpatched
-from . import host, packages, pins, settings, source, variants
+from . import host, packages, pins, settings, source, unpatched, variants
 from .files import (
     build_root,
     cache_root,

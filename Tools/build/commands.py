@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import base as unpatched
 from . import (
     host,
     lint,
@@ -17,6 +16,7 @@ from . import (
     suite,
     testing,
     tools,
+    unpatched,
 )
 from .builder import Build
 from .files import ROOT, build_root, remove

@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import base as unpatched
-from . import host, packages, pins, settings, source
+from . import host, packages, pins, settings, source, unpatched
 from .builder import Build
 from .files import ROOT
 from .host import BuildError

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from . import base as unpatched
+from . import unpatched
 from .files import ROOT, fingerprint, read_stamp, staged
 from .host import BuildError, run, say
 

@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import base as unpatched
-from . import host, source, variants
+from . import host, source, unpatched, variants
 from .builder import Build
 from .files import ROOT, link, remove, staged
 from .relocate import relocate

@@ -7,8 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import base as unpatched
-from . import generated, pins, vendor
+from . import generated, pins, unpatched, vendor
 from .files import ROOT, locked, read_stamp, remove, staged
 from .hooks import HookTree
 

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from . import base as unpatched
-from . import host, pins, tools
+from . import host, pins, tools, unpatched
 from .builder import Build
 from .files import ROOT
 from .runner import Runner

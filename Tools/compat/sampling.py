@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..bench import leftovers
-from ..bench.attach import record_command
+from ..bench.perf import record_command
 from ..build.host import BuildError, Command, run
 
 HERTZ = 999

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from Tools.bench import catalog, plot, report, targets
+from Tools.bench import catalog, goals, plot, report
 from Tools.bench.catalog import Kind
 from Tools.bench.errors import BenchError
 from Tools.bench.results import Result, Run, geomean
@@ -22,7 +22,7 @@ def run_of(*names, **costs):
 
 
 def verdict(run, title):
-    return {row.title: row.met for row in targets.rows(run)}[title]
+    return {row.title: row.met for row in goals.rows(run)}[title]
 
 
 class StatisticsTest(unittest.TestCase):
@@ -81,7 +81,7 @@ class VerdictTest(unittest.TestCase):
     def test_every_path_has_a_target(self):
         for result in run_of().results:
             if result.kind not in catalog.GENERAL:
-                row = next(targets.path_rows(result))
+                row = next(goals.path_rows(result))
                 self.assertIsNotNone(row.met, result.name)
 
 

@@ -5,7 +5,7 @@ import json
 import socket
 from contextlib import closing
 
-from Tools.bench import attach
+from Tools.bench import perf
 from Tools.compat import sampling
 
 from .stacks import StackTest
@@ -41,7 +41,7 @@ class GunicornTest(StackTest):
         self.assertNotEqual(worker, master.pid)
 
         data = self.folder / "perf.data"
-        with attach.sampling([worker], data, sampling.HERTZ):
+        with perf.sampling([worker], data, sampling.HERTZ):
             self.stacks = {"request": self.get("/work")}
         self.samples = sampling.read(data)
         master.terminate()

@@ -10,8 +10,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from .attach import sampling
 from .errors import BenchError
+from .perf import sampling
 from .sides import OPTIONS, Round, Side, running
 
 REQUEST = b"GET /orders?count=50 HTTP/1.0\r\nHost: localhost\r\n\r\n"
