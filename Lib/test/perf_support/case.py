@@ -27,10 +27,18 @@ HAS_ASAN = "-fsanitize=address" in sysconfig.get_config_var("CFLAGS")
 PRELUDE = "import os, sys, _testperf; from test.perf_support.probe import *\n"
 
 
+# `make test` fetches it. The tests use it as well as the system's own.
+NEWER_PERF = "perf-6.12"
+
+
+def find_tool(name):
+    build = os.path.dirname(os.path.realpath(sys.executable))
+    return shutil.which(name) or shutil.which(name, path=f"{build}/tools/bin")
+
+
 def tool(name):
     """The path of a tool. A missing one is a failure, never a skip."""
-    build = os.path.dirname(os.path.realpath(sys.executable))
-    path = shutil.which(name) or shutil.which(name, path=f"{build}/tools/bin")
+    path = find_tool(name)
     if path is None:
         raise AssertionError(f"{name} is missing; `make test` provides it")
     return path

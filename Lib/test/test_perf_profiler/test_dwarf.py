@@ -3,7 +3,7 @@
 import itertools
 import os
 
-from test.perf_support.case import injected, tool
+from test.perf_support.case import NEWER_PERF, find_tool, injected, tool
 from test.perf_support.sampling import SamplingCase
 
 CHAIN = """
@@ -76,5 +76,8 @@ class DwarfTest(SamplingCase):
         self.assert_whole(samples, ["work", "<module>"])
 
 
-class NewerPerfDwarfTest(DwarfTest):
-    perf_name = "perf-6.12"
+# Straight after `make`, there is only the system's perf.
+if find_tool(NEWER_PERF) or "CI" in os.environ:
+
+    class NewerPerfDwarfTest(DwarfTest):
+        perf_name = NEWER_PERF

@@ -12,11 +12,10 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
+from test.perf_support.case import BACKENDS
+from test.perf_support.formats import path_of
+
 PERFPROF = [sys.executable, "-m", "perfprof"]
-# `make test` puts it beside the interpreter.
-NEWER_PERF = shutil.which("perf-6.12") or (
-    Path(sys.executable).resolve().parent / "tools/bin/perf-6.12"
-)
 # Only a hung test waits this long.
 TIMEOUT = 120
 
@@ -108,8 +107,8 @@ def wait_until(condition):
 
 
 def remove_names(pid):
-    for name in (f"perf-{pid}.map", f"jit-{pid}.dump"):
-        Path("/tmp", name).unlink(missing_ok=True)
+    for backend in BACKENDS:
+        Path(path_of(backend, pid)).unlink(missing_ok=True)
 
 
 def without_privileges():

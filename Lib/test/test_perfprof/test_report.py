@@ -9,6 +9,7 @@ import tracemalloc
 import perfprof
 from perfprof import wire
 from perfprof.recorder import clock_event
+from test.perf_support.case import NEWER_PERF, tool
 
 from . import support
 from .support import Case, Stacks
@@ -68,7 +69,7 @@ class KindsTest(RecordingCase):
         self.assertTrue(os.path.exists(f"/tmp/perf-{self.pid}.map"))
 
     def test_dwarf_with_a_map(self):
-        for perf in ("perf", support.NEWER_PERF):
+        for perf in ("perf", tool(NEWER_PERF)):
             with self.subTest(perf):
                 self.perf_record(*DWARF, perf=perf)
                 self.assert_whole(self.report(self.data, "--perf", perf))

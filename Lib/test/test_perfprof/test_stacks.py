@@ -3,6 +3,7 @@
 import re
 
 from perfprof import permissions
+from test.perf_support.case import NEWER_PERF, tool
 
 from . import support
 from .support import Case
@@ -47,7 +48,7 @@ THROUGH_C = """
 
 class CallersTest(Case):
     def test_python_json_and_zlib_keep_their_callers(self):
-        for perf in ("perf", support.NEWER_PERF):
+        for perf in ("perf", tool(NEWER_PERF)):
             with self.subTest(perf):
                 stacks = self.record(MIXED, "--perf", perf)
                 self.assert_share(stacks.through("<module>"), stacks, 0.95)

@@ -163,6 +163,10 @@ class CloneTests(InstallationChecks, unittest.TestCase):
         host.run(["make", "install"], cwd=clone)
         cls.hidden.append(clone)
 
+    def test_dwarf_tests_need_no_more_than_make(self):
+        command = ["-m", "test", "test_perf_profiler", "-m", "*Dwarf*"]
+        self.assertIn("Result: SUCCESS", self.python(*command))
+
 
 class DistTests(InstallationChecks, unittest.TestCase):
     @classmethod
