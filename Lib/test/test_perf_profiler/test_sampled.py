@@ -118,9 +118,9 @@ class MapSampledTest(SamplingCase):
                     pass
             def resumed():
                 sorted([0], key=lambda _: activate())
-                end = time.thread_time() + 0.2
+                end, ticks = time.thread_time() + 0.2, [None] * 5000
                 while time.thread_time() < end:
-                    for _ in range(2000):
+                    for _ in ticks:
                         pass
             thread = threading.Thread(target=busy)
             thread.start()

@@ -139,6 +139,7 @@ class InterpreterTest(PerfCase):
             PYTHONPERFSUPPORT="1",
             PYTHONPATH=os.pathsep.join(filter(None, sys.path)),
             PYTHONHOME=sysconfig.get_config_var("abs_srcdir"),
+            LD_LIBRARY_PATH=build,
         )
         rounds = process.out.splitlines()
         self.assertGreater(len(rounds), 2)
