@@ -19,7 +19,10 @@ def layouts(binary: Path) -> Layouts:
         run([*command, "-ex", f"python save({output.name!r})"])
         found: Layouts = json.load(output)
     if not found:
-        raise BuildError(f"{binary} describes no types: build it with -g")
+        # After LTO, gdb cannot tell which header a type comes from.
+        raise BuildError(
+            f"{binary} describes no types: build it with -g and without LTO"
+        )
     return found
 
 
