@@ -33,7 +33,10 @@ _HARDENED = {
 def _table(machine: str) -> dict[str, Variant]:
     return {
         DEFAULT: Variant(),
-        "quick": Variant(("OPT=-DNDEBUG -g1 -O1 -Wall",)),
+        # gdb's py-bt needs the variables that -g1 leaves undescribed.
+        "quick": Variant(
+            ("OPT=-DNDEBUG -g1 -O1 -Wall",), left_out=("test_gdb",)
+        ),
         "shared": Variant(("--enable-shared",)),
         "relocatable": Variant(
             (
