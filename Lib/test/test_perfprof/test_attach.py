@@ -49,6 +49,7 @@ RESTLESS = """
             thread = threading.Thread(target=burn, args=[0.001])
             thread.start()
             thread.join()
+            burn(0.001)  # that thread ended before its first sample was due
     threading.Thread(target=churn, daemon=True).start()
     say()
     os.read(0, 1)
