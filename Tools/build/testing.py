@@ -132,14 +132,15 @@ def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
     build = runner.build
     upstream = test in (_UPSTREAM_PROFILER, _UPSTREAM_MAPS)
     command = ["-m", "test", "-v", f"--timeout={_TIMEOUT_SECONDS}"]
-    command += [f"--ignore={pattern}" for pattern in build.traits.left_out]
     if not upstream:
         command += build.traits.runner_options
     elif build.base != pins.DEFAULT_BASE:
         command += ["-i", _NOT_FOR_OTHER_BASES]
     if runner.emulated:
         command.append("--tempdir=/tmp/regrtest")
-    command += [*options, test]
+    # Last: an --ignore that comes before a -m makes every other test match.
+    ignored = [f"--ignore={pattern}" for pattern in build.traits.left_out]
+    command += [*options, *ignored, test]
     return _observe(
         test, lambda log: runner.run(command, output=log, new_perf=upstream)
     )
