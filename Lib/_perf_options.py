@@ -6,7 +6,7 @@ import sys
 def inherited() -> list[str]:
     """Return the arguments that repeat this process's -X perf options."""
     arguments: list[str] = []
-    for name, value in getattr(sys, "_xoptions", {}).items():
+    for name, value in sys._xoptions.items():
         if name in ("perf", "perf_jit"):
             arguments += "-X", name if value is True else f"{name}={value}"
     return arguments
