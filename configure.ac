@@ -39,5 +39,7 @@ for perf_part in $perf_parts; do
 done
 AC_SUBST([PERF_OBJS])
 
+m4_include([configure.tuning.ac])
+
 PERF_RULES=$srcdir/Makefile.perf.in
 AC_SUBST_FILE([PERF_RULES])

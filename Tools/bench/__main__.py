@@ -1,19 +1,20 @@
-"""Measure what profiling support costs, beside upstream's and a control."""
+"""Measure profiling's cost, beside stock Python, upstream and a control."""
 
 import argparse
 import math
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from ..build import conda
 from ..build.host import BuildError
-from . import catalog, plot, report, runner
+from . import catalog, plot, report, runner, stock
 from .arguments import interpreter, output_file
 from .errors import BenchError
 from .results import Run
+from .sides import Side
 
-UPSTREAM = "python=3.15"
+UPSTREAM = "3.15"
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -33,6 +34,14 @@ def make_parser() -> argparse.ArgumentParser:
         "--no-upstream",
         action="store_true",
         help="leave upstream out, and with it the targets that depend on it",
+    )
+    parser.add_argument(
+        "--sides",
+        nargs="+",
+        type=Side,
+        default=list(Side),
+        metavar="SIDE",
+        help=f"run only these: {', '.join(Side)}",
     )
     parser.add_argument(
         "--only",
@@ -83,16 +92,29 @@ def make_plan(args: argparse.Namespace) -> runner.Plan:
     if args.cpu not in (cores := os.sched_getaffinity(0)):
         raise BenchError(f"--cpu must be one of {sorted(cores)}")
     benchmarks = catalog.select(args.only)
-    if not (args.upstream or args.no_upstream):
-        args.upstream = conda.environment(UPSTREAM) / "bin/python3"
-    interpreters = {
-        "python": args.python,
-        "base": args.base,
-        "base without frame pointers": args.base_without_frame_pointers,
-        "upstream": None if args.no_upstream else args.upstream,
+    sides = frozenset(args.sides)
+    if args.no_upstream:
+        sides -= {Side.UPSTREAM_OFF, Side.UPSTREAM_PERF}
+    series = runner.series(args.python)
+    providers: dict[str, Callable[[], Path | None]] = {
+        "python": lambda: args.python,
+        "base": lambda: args.base,
+        "base without frame pointers": (
+            lambda: args.base_without_frame_pointers
+        ),
+        "stock from conda-forge": lambda: stock.conda_python(series),
+        "stock from Debian": lambda: stock.debian_python(series),
+        "upstream": lambda: args.upstream or stock.conda_python(UPSTREAM),
     }
-    given = {role: path for role, path in interpreters.items() if path}
-    return runner.Plan(given, benchmarks, args.rounds, args.seconds, args.cpu)
+    needed = {runner.INTERPRETERS[side] for side in sides}
+    interpreters = {
+        role: path
+        for role, provide in providers.items()
+        if role in needed and (path := provide())
+    }
+    return runner.Plan(
+        interpreters, benchmarks, args.rounds, args.seconds, args.cpu, sides
+    )
 
 
 def main() -> None:

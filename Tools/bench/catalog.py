@@ -11,6 +11,7 @@ from .workloads.naming import NAMES_PER_STEP
 
 class Kind(StrEnum):
     REALISTIC = "realistic"
+    PACKAGE = "package"
     MICRO = "micro"
     ENTRY = "entry"
     DEPTH = "depth"
@@ -19,7 +20,7 @@ class Kind(StrEnum):
 
 
 # The kinds that the geometric means cover.
-GENERAL = (Kind.REALISTIC, Kind.MICRO)
+GENERAL = (Kind.REALISTIC, Kind.PACKAGE, Kind.MICRO)
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,17 @@ BENCHMARKS = (
     Benchmark("regex_compile", Kind.REALISTIC, "stdlib:regex_compile"),
     Benchmark("tomllib", Kind.REALISTIC, "stdlib:toml_parse"),
     Benchmark("unparse", Kind.REALISTIC, "stdlib:unparse"),
+    Benchmark("django", Kind.PACKAGE, "packages:django_template"),
+    Benchmark("docutils", Kind.PACKAGE, "packages:docutils_html"),
+    Benchmark("sqlalchemy", Kind.PACKAGE, "packages:sqlalchemy_orm"),
+    Benchmark("sympy", Kind.PACKAGE, "packages:sympy_algebra"),
     Benchmark("functions", Kind.MICRO, "calls:functions"),
     Benchmark("methods", Kind.MICRO, "calls:methods"),
     Benchmark("special_methods", Kind.MICRO, "calls:special_methods"),
     Benchmark("keywords", Kind.MICRO, "calls:keywords"),
     Benchmark("generators", Kind.MICRO, "calls:generators"),
     Benchmark("coroutines", Kind.MICRO, "calls:coroutines"),
+    Benchmark("await_chain", Kind.MICRO, "calls:await_chain"),
     Benchmark("exceptions", Kind.MICRO, "calls:exceptions"),
     Benchmark("callbacks", Kind.MICRO, "calls:callbacks"),
     entry("sort_key", "entry:sort_key"),

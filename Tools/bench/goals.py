@@ -78,6 +78,20 @@ def general_rows(run: Run) -> Iterator[Row]:
     if not (general := run.of_kind(*GENERAL)):
         return
     mean = partial(geomean, general)
+    stock = run.faster_stock()
+
+    def worst(side: Side, reference: Side) -> float:
+        return max(result.ratio(side, reference) for result in general)
+
+    for name, figure, target in ("geomean", mean, 1.0), ("worst", worst, 1.1):
+        yield Row(
+            f"on/stock, {name}",
+            "{:.3f}",
+            tuple(figure(side, stock) for side, _ in BACKENDS),
+            figure(Side.UPSTREAM_PERF, stock),
+            figure(*CONTROL),
+            limit(target, *GENERAL),
+        )
     yield compare("on/off, geomean", mean, limit(1.015, *GENERAL))
     if realistic := run.of_kind(Kind.REALISTIC):
         yield compare(
@@ -86,7 +100,8 @@ def general_rows(run: Run) -> Iterator[Row]:
             limit(1.05, Kind.REALISTIC),
         )
     title = "off/unpatched, geomean"
-    yield single(title, mean, Side.OFF, Side.BASE, limit(1.005, *GENERAL))
+    if Side.BASE in general[0].rounds[0]:
+        yield single(title, mean, Side.OFF, Side.BASE, limit(1.005, *GENERAL))
     if Side.NO_FRAME_POINTERS in general[0].rounds[0]:
         title = "frame pointers, geomean"
         yield single(title, mean, Side.BASE, Side.NO_FRAME_POINTERS, math.nan)

@@ -1,17 +1,17 @@
-"""Draw each workload's added CPU time, ours beside upstream's, as SVG."""
+"""Draw each workload's CPU time beyond stock's, ours beside upstream's, as SVG."""
 
 import math
 from html import escape
 
-from . import goals
 from .catalog import GENERAL
 from .errors import BenchError
 from .results import Run, geomean
+from .sides import Side
 
 SERIES = [
-    ("-X perf", "#1f6fb2", goals.BACKENDS[0]),
-    ("-X perf_jit", "#6fb7e0", goals.BACKENDS[1]),
-    ("upstream -X perf", "#d9822b", goals.UPSTREAM),
+    ("-X perf", "#1f6fb2", Side.PERF),
+    ("-X perf_jit", "#6fb7e0", Side.PERF_JIT),
+    ("upstream -X perf", "#d9822b", Side.UPSTREAM_PERF),
 ]
 WIDTH, TOP = 760, 64
 LEFT, RIGHT = 190, 700  # the ends of the axis
@@ -34,16 +34,19 @@ def render(run: Run) -> str:
         raise BenchError("nothing to plot: no realistic or micro workload ran")
     groups = {f"{r.name} ({r.kind})": [r] for r in results}
     groups["geometric mean"] = results
-    series = [s for s in SERIES if not math.isnan(geomean(results, *s[2]))]
+    stock = run.faster_stock()
+    series = [
+        s for s in SERIES if not math.isnan(geomean(results, s[2], stock))
+    ]
     percents = {
-        label: [100 * (geomean(group, *pair) - 1) for _, _, pair in series]
+        label: [100 * (geomean(group, s, stock) - 1) for _, _, s in series]
         for label, group in groups.items()
     }
     extent = [0.0, 1.0, *(p for row in percents.values() for p in row)]
     scale = (RIGHT - LEFT) / (max(extent) - min(extent))
     zero = LEFT - min(extent) * scale
 
-    title = "CPU time added by turning profiling on (less is better)"
+    title = "CPU time with profiling on, against stock Python with none"
     shapes = [text(LEFT, 22, title, 'font-size="15" font-weight="bold"')]
     for index, (name, colour, _) in enumerate(series):
         x = LEFT + 120 * index

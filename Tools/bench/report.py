@@ -9,7 +9,9 @@ from .results import Result, Run, geomean
 from .sides import Side
 
 COLUMNS = {
-    "perf": goals.BACKENDS[0],
+    "on/conda": (Side.PERF, Side.STOCK_CONDA),
+    "on/Debian": (Side.PERF, Side.STOCK_DEBIAN),
+    "on/off": goals.BACKENDS[0],
     "perf_jit": goals.BACKENDS[1],
     "upstream": goals.UPSTREAM,
     "A/A": goals.CONTROL,
@@ -32,10 +34,13 @@ def layout(table: list[list[str]]) -> Iterator[str]:
 
 
 def workload_table(run: Run) -> list[list[str]]:
-    def ratios(results: list[Result]) -> list[str]:
-        return [cell(geomean(results, *pair)) for pair in COLUMNS.values()]
+    ran = {side for r in run.of_kind(*GENERAL) for side in r.rounds[0]}
+    columns = {k: pair for k, pair in COLUMNS.items() if ran.issuperset(pair)}
 
-    table = [["CPU time, on/off", "kind", "off, ms", *COLUMNS]]
+    def ratios(results: list[Result]) -> list[str]:
+        return [cell(geomean(results, *pair)) for pair in columns.values()]
+
+    table = [["CPU time", "kind", "off, ms", *columns]]
     for result in run.of_kind(*GENERAL):
         off = cell(1e3 * result.cost(Side.OFF), "{:.2f}")
         table.append([result.name, result.kind, off, *ratios([result])])

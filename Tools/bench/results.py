@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .catalog import Kind
+from .catalog import GENERAL, Kind
 from .errors import BenchError
-from .sides import Side
+from .sides import STOCK, Side
 
 
 def typical(values: Iterable[float]) -> float:
@@ -57,6 +57,14 @@ class Run:
 
     def of_kind(self, *kinds: Kind) -> list[Result]:
         return [result for result in self.results if result.kind in kinds]
+
+    def faster_stock(self) -> Side:
+        """The stock interpreter that is hardest to match, over all workloads."""
+        general = self.of_kind(*GENERAL)
+        ran = [side for side in STOCK if side in general[0].rounds[0]]
+        return min(
+            ran, key=lambda s: geomean(general, s, ran[0]), default=STOCK[0]
+        )
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=1) + "\n")

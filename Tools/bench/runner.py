@@ -1,5 +1,6 @@
 """Take the chosen benchmarks through their rounds."""
 
+import functools
 import os
 import platform
 import random
@@ -10,11 +11,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import client, race
+from . import client, race, stock
 from .catalog import GENERAL, Benchmark, Kind
 from .errors import BenchError
 from .results import Result, Run
-from .sides import Round, Side
+from .sides import STOCK, Round, Side
 
 # Which interpreter each side runs.
 INTERPRETERS = {
@@ -25,14 +26,17 @@ INTERPRETERS = {
     Side.SAMPLED_OFF: "python",
     Side.BASE: "base",
     Side.NO_FRAME_POINTERS: "base without frame pointers",
+    Side.STOCK_CONDA: "stock from conda-forge",
+    Side.STOCK_DEBIAN: "stock from Debian",
     Side.UPSTREAM_OFF: "upstream",
     Side.UPSTREAM_PERF: "upstream",
 }
 DESCRIBE = """\
-import sys, sysconfig
+import platform, sysconfig
 words = sysconfig.get_config_var("CONFIG_ARGS").replace("'", "").split()
 notable = "--enable-optimizations", "--with-lto", "--enable-shared"
-print(sys.version.split()[0], *(w for w in words if w.startswith(notable)))
+print(platform.python_version(), platform.python_compiler().strip(),
+      *(w for w in words if w.startswith(notable)))
 """
 
 
@@ -43,12 +47,13 @@ class Plan:
     rounds: int
     seconds: float
     cpu: int
+    sides: frozenset[Side] = frozenset(Side)
 
     def pythons(self, benchmark: Benchmark) -> dict[Side, Path]:
         """Choose the sides that a benchmark needs, in a random order."""
-        sides = set(Side)
+        sides = set(self.sides)
         if benchmark.kind not in GENERAL:
-            sides -= {Side.BASE, Side.NO_FRAME_POINTERS}
+            sides -= {Side.BASE, Side.NO_FRAME_POINTERS, *STOCK}
         if benchmark.kind is not Kind.SERVER:
             sides -= {Side.SAMPLED_OFF}
         return {
@@ -58,6 +63,7 @@ class Plan:
         }
 
 
+@functools.cache
 def describe(python: Path) -> str:
     reply = subprocess.run(
         [python, "-I", "-c", DESCRIBE], capture_output=True, text=True
@@ -65,6 +71,11 @@ def describe(python: Path) -> str:
     if reply.returncode or not reply.stdout:
         raise BenchError(f"{python} does not run Python: {reply.stderr}")
     return reply.stdout.strip()
+
+
+def series(python: Path) -> str:
+    """Such as "3.13"."""
+    return ".".join(describe(python).split(".")[:2])
 
 
 def setup(plan: Plan) -> dict[str, str]:
@@ -80,12 +91,15 @@ def setup(plan: Plan) -> dict[str, str]:
 
 
 def measure(plan: Plan, benchmark: Benchmark, work: Path) -> dict[Side, float]:
+    pythons = plan.pythons(benchmark)
+    users = pythons.values() if benchmark.kind is Kind.PACKAGE else ()
     round = Round(
-        plan.pythons(benchmark),
+        pythons,
         plan.cpu,
         plan.seconds * benchmark.length,
         random.randrange(1, 2**32),
         work,
+        {python: stock.site_packages(series(python)) for python in users},
     )
     try:
         if benchmark.kind is Kind.SERVER:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -24,10 +24,14 @@ class Side(StrEnum):
     PERF_JIT = "perf_jit"
     BASE = "base"
     NO_FRAME_POINTERS = "base_without_frame_pointers"
+    STOCK_CONDA = "stock_conda"
+    STOCK_DEBIAN = "stock_debian"
     UPSTREAM_OFF = "upstream_off"
     UPSTREAM_PERF = "upstream_perf"
     SAMPLED_OFF = "sampled_off"  # shows what perf's own sampling costs
 
+
+STOCK = Side.STOCK_CONDA, Side.STOCK_DEBIAN
 
 # The -X option of each side that has profiling on.
 OPTIONS = {
@@ -46,6 +50,8 @@ class Round:
     seconds: float
     hash_seed: int
     directory: Path
+    # Where each interpreter finds third-party packages, if it needs any.
+    libraries: dict[Path, Path] = field(default_factory=dict)
 
 
 def plain_environment() -> dict[str, str]:
@@ -62,7 +68,8 @@ class Process:
         self.errors = round.directory / f"{side}.stderr"
         options = ["-X", OPTIONS[side]] if side in OPTIONS else []
         environment = plain_environment()
-        environment["PYTHONPATH"] = str(ROOT)
+        path = filter(None, [ROOT, round.libraries.get(self.python)])
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, path))
         environment["PYTHONHASHSEED"] = str(round.hash_seed)
         with self.errors.open("wb") as errors:
             self.child: subprocess.Popen[bytes] = subprocess.Popen(

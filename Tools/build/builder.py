@@ -5,7 +5,16 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from . import host, packages, pins, settings, source, unpatched, variants
+from . import (
+    host,
+    packages,
+    pins,
+    settings,
+    source,
+    tuning,
+    unpatched,
+    variants,
+)
 from .files import (
     build_root,
     cache_root,
@@ -24,7 +33,6 @@ _FAILED_MODULES = (
     b"could not be imported",
     b"Could not build the ssl module",
 )
-_PGO = "--enable-optimizations"
 _NO_FRAME_POINTERS = "--without-frame-pointers"
 
 
@@ -54,6 +62,10 @@ class Build:
     def traits(self) -> variants.Variant:
         return variants.resolve(self.variant, self.target)
 
+    @property
+    def is_tuned(self) -> bool:
+        return tuning.PGO in self._options()
+
     def log(self, step: str) -> Path:
         return self.folder.with_name(f"{self.folder.name}.{step}.log")
 
@@ -63,6 +75,11 @@ class Build:
         kept = (n for n in dict.fromkeys(names) if n != variants.DEFAULT)
         return replace(self, variant="+".join(kept))
 
+    def without(self, *unwanted: str) -> "Build":
+        """This build less some variants."""
+        kept = (n for n in self.variant.split("+") if n not in unwanted)
+        return replace(self, variant="+".join(kept) or variants.DEFAULT)
+
     def unpatched(self) -> "Build":
         """The base without our changes, built with the same flags."""
         return replace(self, patched=False)
@@ -71,11 +88,11 @@ class Build:
         """Prepare the source, and configure afresh if anything changed."""
         packages.install(*packages.BUILD, *self.traits.packages)
         prepare = source.prepare if self.patched else unpatched.prepare
-        options = _merge_flags(self._options() + self._target_options())
+        options = self._all_options()
         tree = prepare(self.base)
         stamp = self.folder / ".configured"
         inputs = [tree / "configure"]
-        if _PGO in options:
+        if self.is_tuned:
             # A profile is useless once the code that it describes changes.
             inputs += sorted(tree.rglob("*.[chS]"))
         wanted = fingerprint(*inputs, unpatched.identity(tree), *options)
@@ -118,6 +135,10 @@ class Build:
                 options.append(f"BASECFLAGS={_FRAME_POINTERS}")
         return options
 
+    def _all_options(self) -> list[str]:
+        options = self._options() + self._target_options()
+        return _merge_flags(tuning.complete(options))
+
     def _target_options(self) -> list[str]:
         if self.target == host.triplet():
             return []
@@ -131,9 +152,12 @@ class Build:
         # Only the saved settings count, not today's environment.
         unset = [f"-u{name}" for name in settings.BUILD_VARIABLES]
         environment = dict(self.traits.environment)
-        if _PGO not in self._options():
+        options = self._all_options()
+        if self.is_tuned:
+            environment["PATH"] = tuning.search_path(options)
+        else:
             environment |= _ccache_environment()
-        if "--enable-shared" in self._options():
+        if "--enable-shared" in options:
             # Finds libpython in the build folder, and after installation.
             environment["LD_RUN_PATH"] = "$ORIGIN:$ORIGIN/../lib"
         host.run_logged(

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from . import (
     unpatched,
 )
 from .builder import Build
-from .files import ROOT, build_root, remove
+from .files import ROOT, build_root, remove, unpack
 from .host import BuildError
 from .runner import Runner
 
@@ -31,6 +32,11 @@ def _words(variable: str) -> list[str]:
 
 def build_ours(build: Build) -> int:
     build.make()
+    if not build.is_tuned:
+        host.say(
+            "This build is for development, and is not tuned. make package "
+            "and ./configure --enable-optimizations are."
+        )
     return 0
 
 
@@ -82,20 +88,32 @@ def compare_suite(build: Build) -> int:
 
 
 def bench(build: Build) -> int:
-    plain = build.plus("no-frame-pointers").unpatched().make()
-    flags = [f"--base-without-frame-pointers={plain}", *_words("BENCHFLAGS")]
-    return _compare_with_base("Tools.bench", build, flags)
+    """Measure the package, unless VARIANT= names another build."""
+    with tempfile.TemporaryDirectory(dir=build_root()) as scratch:
+        if os.environ.get("VARIANT"):
+            python = build.make()
+        else:
+            unpack(shipping.package(build), Path(scratch, "package"))
+            python = Path(scratch, "package/bin/python3")
+        flags = [f"--python={python}", *_words("BENCHFLAGS")]
+        # Tuned bases would take a training run each.
+        if os.environ.get("VARIANT") and not build.is_tuned:
+            plain = build.plus("no-frame-pointers").unpatched()
+            flags.append(f"--base={build.unpatched().make()}")
+            flags.append(f"--base-without-frame-pointers={plain.make()}")
+        return _run_tool("Tools.bench", flags)
 
 
 def compat(build: Build) -> int:
-    return _compare_with_base("Tools.compat", build, _words("COMPATFLAGS"))
+    # Tuning changes no interface, so the untuned base serves for both.
+    base = build.without("release", "relocatable").unpatched()
+    sides = [f"--python={build.make()}", f"--base={base.make()}"]
+    return _run_tool("Tools.compat", sides + _words("COMPATFLAGS"))
 
 
-def _compare_with_base(tool: str, build: Build, flags: list[str]) -> int:
+def _run_tool(tool: str, flags: list[str]) -> int:
     tools.provide_perf()
-    sides = ["--python", str(build.make())]
-    sides += ["--base", str(build.unpatched().make())]
-    command = [sys.executable, "-m", tool, *sides, *flags]
+    command = [sys.executable, "-m", tool, *flags]
     return host.call(command, env={"PYTHONPATH": str(ROOT)})
 
 
@@ -135,6 +153,8 @@ def altinstall(build: Build) -> int:
 
 def package(build: Build) -> int:
     shipping.package(build)
+    if not shipping.packaged(build).is_tuned:
+        host.say("This package is not tuned: see Doc/installing.md.")
     return 0
 
 

@@ -8,7 +8,12 @@ from pathlib import Path
 from .files import cached, fingerprint
 from .host import run, say
 
-_AUTOCONF_INPUTS = ("configure.ac", "configure.perf.ac", "aclocal.m4")
+_AUTOCONF_INPUTS = (
+    "configure.ac",
+    "configure.perf.ac",
+    "configure.tuning.ac",
+    "aclocal.m4",
+)
 _CASE_GENERATORS = {
     "Python/generated_cases.c.h": "Tools/cases_generator/tier1_generator.py",
     "Python/executor_cases.c.h": "Tools/cases_generator/tier2_generator.py",

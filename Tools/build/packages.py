@@ -1,6 +1,8 @@
 """Installing missing Debian packages on the host."""
 
+import functools
 import os
+import re
 import shutil
 
 from .files import cache_root, locked
@@ -54,18 +56,38 @@ def install(*packages: str) -> None:
         _apt_get_install(missing)
 
 
-def _apt_get_install(missing: list[str]) -> None:
-    apt_get = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-    apt_get += ["-o", "DPkg::Lock::Timeout=600"]
-    if os.geteuid() != 0:
-        apt_get.insert(0, "sudo")
+def are_available(*packages: str) -> bool:
+    """Whether all of the packages are installed, or could be."""
+    if not shutil.which("dpkg-query"):
+        return False
+    missing = set(packages) - _installed()
+    if not missing or os.environ.get("INSTALL_PACKAGES") == "no":
+        return not missing
+    with locked(cache_root() / "apt-get"):
+        _update()
+    listing = run(["apt-cache", "policy", *missing], env={"LC_ALL": "C"})
+    return len(re.findall(r"Candidate: [^(]", listing)) == len(missing)
+
+
+def _apt_get(*arguments: str) -> None:
+    command = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    command += ["-o", "DPkg::Lock::Timeout=600", *arguments]
+    run(command if os.geteuid() == 0 else ["sudo", *command])
+
+
+@functools.cache
+def _update() -> None:
     try:
-        run([*apt_get, "update"])
+        _apt_get("update")
     except BuildError as error:
         # One unreachable third-party source is enough to cause this.
         warn(str(error))
+
+
+def _apt_get_install(missing: list[str]) -> None:
+    _update()
     try:
-        run([*apt_get, "install", "--no-install-recommends", *missing])
+        _apt_get("install", "--no-install-recommends", *missing)
     except BuildError as error:
         warn(f"{error}\nAs root, run: apt-get install {' '.join(missing)}")
 

@@ -23,9 +23,18 @@ def install(build: Build, target: str, variables: Mapping[str, str]) -> None:
     build.make("-j1", target, *(f"{k}={v}" for k, v in variables.items()))
 
 
+def packaged(build: Build) -> Build:
+    """The build that make package packs: tuned, wherever that can be."""
+    untuned = {"quick", "pydebug", "sanitizers"} & set(build.variant.split("+"))
+    # Training has to run the interpreter.
+    if not untuned and not toolchain.is_emulated(build.target):
+        build = build.plus("release")
+    return build.plus("relocatable")
+
+
 def package(build: Build) -> Path:
     """Write the relocatable binary package and return its path."""
-    build = build.plus("relocatable")
+    build = packaged(build)
     tree = source.prepare(build.base, need_scripts=True)
     with tempfile.TemporaryDirectory(dir=tree.parent) as stage:
         install(build, "install", {"DESTDIR": stage})

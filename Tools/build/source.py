@@ -18,10 +18,12 @@ _OVERLAY_FOLDERS = (
     "Objects",
     "Python",
     "Tools/gdb",
+    "Tools/tuning",
 )
-# Hooks include these two in CPython's files of the same names.
+# Hooks include these in CPython's configure.ac and Makefile.pre.in.
 _FRAGMENTS = {
     "configure.ac": "configure.perf.ac",
+    "configure.tuning.ac": "configure.tuning.ac",
     "Makefile.pre.in": "Makefile.perf.in",
 }
 _MANIFEST = ".manifest"

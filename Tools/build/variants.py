@@ -43,10 +43,10 @@ def _table(machine: str) -> dict[str, Variant]:
                 f"--prefix={PACKAGE_PREFIX}",
                 "--enable-shared",
                 "--without-static-libpython",
-                "CFLAGS_NODIST=-fno-semantic-interposition",
+                "--enable-static-python",
             )
         ),
-        "release": Variant(("--enable-optimizations", "--with-lto")),
+        "release": Variant(("--enable-optimizations",)),
         "pydebug": Variant(("--with-pydebug",), runner_options=("-R", "3:3")),
         "sanitizers": Variant(
             (
@@ -73,6 +73,7 @@ def _table(machine: str) -> dict[str, Variant]:
             tests=("test_perf_profiler",),
         ),
         "clang": Variant(("CC=clang",), packages=("clang", "llvm")),
+        "gcc": Variant(("CC=gcc",)),
         "hardened": _HARDENED.get(machine, Variant()),
     }
 

@@ -51,6 +51,13 @@ class VerdictTest(unittest.TestCase):
         self.assertIs(verdict(run_of(perf=1.02), title), False)
         self.assertIs(verdict(run_of(perf_jit=1.02), title), False)
 
+    def test_the_faster_stock_interpreter_counts(self):
+        title = "on/stock, geomean"
+        for costs, met in ((1.1, 1.01), True), ((1.1, 0.99), False):
+            for conda, debian in costs, costs[::-1]:
+                run = run_of(stock_conda=conda, stock_debian=debian)
+                self.assertIs(verdict(run, title), met)
+
     def test_the_worst_workload_is_a_realistic_one(self):
         run = run_of()
         title = "on/off, worst realistic"
@@ -72,7 +79,7 @@ class VerdictTest(unittest.TestCase):
     def test_no_verdict_without_the_evidence(self):
         for run, title in [
             (run_of("game"), "on/off, geomean"),
-            (run_of(base=None), "off/unpatched, geomean"),
+            (run_of(stock_conda=None, stock_debian=None), "on/stock, worst"),
             (run_of(upstream_perf=None), "naming a new function"),
         ]:
             with self.subTest(title):

@@ -104,6 +104,16 @@ def coroutines() -> Step:
     return lambda: len(list(count_leaves(12).__await__()))
 
 
+def await_chain() -> Step:
+    async def relay(depth: int) -> None:
+        if depth > 0:
+            return await relay(depth - 1)
+        for _ in range(300):
+            await Pause()
+
+    return lambda: len(list(relay(50).__await__()))
+
+
 def exceptions() -> Step:
     def fail_below(depth: int) -> None:
         if depth == 0:

@@ -1,0 +1,42 @@
+"""The stock interpreters that users run today, and packages to run on them."""
+
+from pathlib import Path
+
+from ..build import apt, conda, host, pins
+from ..build.files import cached, write_script
+
+PACKAGES = ("django", "docutils", "sqlalchemy", "sympy")
+
+
+def conda_python(series: str) -> Path:
+    return conda.environment(f"python={series}", *PACKAGES) / "bin/python3"
+
+
+def site_packages(series: str) -> Path:
+    prefix = conda_python(series).parents[1]
+    return prefix / f"lib/python{series}/site-packages"
+
+
+def debian_python(series: str) -> Path:
+    """Debian's interpreter, unpacked with its own C library."""
+    pin = pins.debian(series)
+
+    def unpack(root: Path) -> None:
+        mirror = apt.require_mirror(pin.package)
+        index = apt.Index(mirror.sources("deb", pin.suite))
+        index.unpack_binaries(index.with_dependencies([pin.package]), root)
+        loader = min(root.glob("**/lib/*-linux-gnu/ld-linux*")).relative_to(root)
+        folders = f"$root/{loader.parent}:$root/usr/lib/{host.triplet()}"
+        write_script(
+            root / "python",
+            'root=$(dirname "$0")\n'
+            f'exec "$root/{loader}" --library-path "{folders}" --argv0 "$0" '
+            f'"$root/usr/bin/{pin.package}" "$@"',
+        )
+        # The script stands for the interpreter, which looks for its library
+        # relative to its own path.
+        (root / "lib").mkdir(exist_ok=True)
+        library = f"lib/{pin.package}"
+        (root / library).symlink_to(f"../usr/{library}")
+
+    return cached(f"stock/{pin.suite}-{pin.package}", unpack) / "python"

@@ -1,0 +1,56 @@
+"""The training run of a profile-guided build.
+
+The instrumented interpreter runs this. It must exercise nothing that
+`make bench` measures, or the benchmarks would flatter the build.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+# Breadth: the built-in types, the C modules, and libraries written in Python.
+# fmt: off
+TESTS = [
+    "argparse", "array", "asyncgen", "base64", "binascii", "binop", "bisect",
+    "bytes", "call", "class", "cmath", "codecs", "collections", "compile",
+    "complex", "configparser", "context", "contextlib", "coroutines", "csv",
+    "dataclasses", "deque", "descr", "dict", "enum", "exceptions", "float",
+    "fractions", "fstring", "functools", "generators", "hashlib", "heapq",
+    "int", "ipaddress", "itertools", "json", "list", "long", "math",
+    "memoryio", "memoryview", "minidom", "operator", "ordered_dict", "patma",
+    "pickle", "plistlib", "re", "set", "sort", "sqlite3", "struct", "super",
+    "textwrap", "time", "tuple", "typing", "urlparse", "xml_etree_c",
+    "str" if sys.version_info >= (3, 13) else "unicode",
+]
+# fmt: on
+
+
+def run(arguments: list[str]) -> int:
+    with subprocess.Popen([sys.executable, *arguments]) as child:
+        status = child.wait()
+    with contextlib.suppress(OSError):
+        os.unlink(f"/tmp/perf-{child.pid}.map")
+    return status
+
+
+def main() -> int:
+    # Weight: what applications spend their time on, which tests barely do.
+    # It runs with profiling on and off, so that neither counts as cold.
+    programs = str(Path(__file__).with_name("programs.py"))
+    tests = ["-m", "test", "--pgo", *(f"test_{name}" for name in TESTS)]
+    jobs = [
+        ["-X", "perf", *tests],
+        ["-X", "perf", programs, "3"],
+        ["-X", "perf=0", programs, "1"],
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        _, *statuses = pool.map(run, jobs)
+    # A test that fails on this host has still trained the compiler.
+    return int(any(statuses))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
