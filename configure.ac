@@ -25,19 +25,27 @@ AS_VAR_IF([with_frame_pointers], [no], [], [
 ])
 
 dnl The perf map's C API exists everywhere; activation needs the trampoline.
-perf_parts="api code error file lock map names options output stubs text"
-perf_parts="$perf_parts trampoline"
+perf_parts="api arena cleanup code error file lock map names options output"
+perf_parts="$perf_parts remote space table tasks text trampoline"
 PERF_OBJS=
 AS_VAR_IF([perf_target], [yes], [
   AC_DEFINE([PY_HAVE_PERF_TRAMPOLINE], [1],
     [Define to 1 if profilers can be shown Python frames on this target.])
-  perf_parts="$perf_parts block entry jitdump stack unwind"
+  perf_parts="$perf_parts block entry jitdump lines stack tick under unwind"
   PERF_OBJS=Objects/asm_trampoline.o
 ])
 for perf_part in $perf_parts; do
   PERF_OBJS="$PERF_OBJS Python/perf_$perf_part.o"
 done
 AC_SUBST([PERF_OBJS])
+
+dnl perfprof's sampler. Without libdw, it is left out and perfprof says so.
+PERF_SAMPLER=no
+AS_VAR_IF([perf_target], [yes], [
+  AC_CHECK_HEADER([elfutils/libdwelf.h],
+    [AC_CHECK_LIB([dw], [dwelf_elf_gnu_build_id], [PERF_SAMPLER=yes], [], [-lelf])])
+])
+AC_SUBST([PERF_SAMPLER])
 
 m4_include([configure.tuning.ac])
 

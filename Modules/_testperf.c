@@ -3,8 +3,12 @@
 #include "Python.h"
 
 #include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 
-#include "pycore_perf_trampoline.h"
+#include "pycore_perf_asm.h"
 
 // The return addresses that a frame-pointer walker sees, innermost first. It
 // keeps to the rules of the strictest kernel: each record lies higher than
@@ -69,11 +73,85 @@ evaluated(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
     return PyLong_FromSize_t(frames_evaluated);
 }
 
+static rlim_t highest_limit;
+
+static void *
+watch_limit(void *Py_UNUSED(argument))
+{
+    for (struct rlimit limit; getrlimit(RLIMIT_NOFILE, &limit) == 0;) {
+        if (limit.rlim_cur > highest_limit) {
+            __atomic_store_n(&highest_limit, limit.rlim_cur, __ATOMIC_RELAXED);
+        }
+    }
+    return NULL;
+}
+
+// Starts a thread that needs no GIL, and so sees what no Python thread can.
+static PyObject *
+watch_descriptor_limit(PyObject *Py_UNUSED(module),
+                       PyObject *Py_UNUSED(ignored))
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, watch_limit, NULL);
+    return errno ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
+}
+
+static PyObject *
+highest_descriptor_limit(PyObject *Py_UNUSED(module),
+                         PyObject *Py_UNUSED(ignored))
+{
+    return PyLong_FromSize_t(
+        __atomic_load_n(&highest_limit, __ATOMIC_RELAXED));
+}
+
+static volatile sig_atomic_t forks;
+
+static void
+set_alarm(void)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 300}, NULL);
+}
+
+static void
+fork_in_handler(int Py_UNUSED(number))
+{
+    int saved_errno = errno;
+    pid_t child = fork();
+    if (child == 0) {
+        _exit(0);
+    }
+    waitpid(child, NULL, 0);
+    forks++;
+    set_alarm();
+    errno = saved_errno;
+}
+
+// From now on a C signal handler forks, wherever the program happens to be.
+static PyObject *
+fork_on_alarms(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    struct sigaction action = {.sa_handler = fork_in_handler,
+                               .sa_flags = SA_RESTART};
+    sigaction(SIGALRM, &action, NULL);
+    set_alarm();
+    Py_RETURN_NONE;
+}
+
+static PyObject *
+alarm_forks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return PyLong_FromLong(forks);
+}
+
 static PyMethodDef methods[] = {
     {"return_addresses", return_addresses, METH_NOARGS, NULL},
     {"stack_pointer", stack_pointer, METH_NOARGS, NULL},
     {"set_evaluator", set_evaluator, METH_O, NULL},
     {"evaluated", evaluated, METH_NOARGS, NULL},
+    {"watch_descriptor_limit", watch_descriptor_limit, METH_NOARGS, NULL},
+    {"highest_descriptor_limit", highest_descriptor_limit, METH_NOARGS, NULL},
+    {"fork_on_alarms", fork_on_alarms, METH_NOARGS, NULL},
+    {"alarm_forks", alarm_forks, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -1,5 +1,5 @@
 /* The trampoline: reserves a block for frame records, then calls the eval
-   loop. pycore_perf_trampoline.h has the contract.
+   loop. pycore_perf_asm.h has the contract.
 
        return address           \ the real frame record
        caller's frame pointer   /
@@ -12,10 +12,13 @@
    which makes debuggers and exceptions step over the block. samply cannot
    follow that rule, falls back on the frame pointer and sees the records.
 
+   The word at the stack pointer is wiped on the way out. perfprof searches a
+   stack for it, and must not find one that an ended loop left behind.
+
    There are no stack probes: a block larger than the usual one is only asked
    for well inside a stack whose bounds are known. */
 
-#include "pycore_perf_trampoline.h"
+#include "pycore_perf_asm.h"
 
 /* Offsets in a _PyPerfAgain, through a pointer with its low bit set. */
 #define AGAIN_FIRST (0 - 1)
@@ -69,6 +72,7 @@ _PyPerf_Trampoline:
     jnz .Lagain
     mov USUAL_FRAME(%rsp), %rbp
     .cfi_def_cfa %rsp, USUAL_FRAME + 16
+    movq $0, (%rsp)
     add $USUAL_FRAME + 8, %rsp
     .cfi_def_cfa_offset 8
     ret
@@ -86,6 +90,7 @@ _PyPerf_Trampoline:
     .cfi_remember_state
     mov (%rsp), %rbp
     .cfi_def_cfa %rbp, 16
+    movq $0, (%rsp)
     leave
     .cfi_def_cfa %rsp, 8
     ret
@@ -93,6 +98,7 @@ _PyPerf_Trampoline:
     .cfi_restore_state
     mov (%rsp), %rcx
     .cfi_def_cfa %rcx, 16
+    movq $0, (%rsp)
     mov %rcx, %rdx
     sub AGAIN_SIZE(%rax), %rdx
     mov %rdx, %rsp
@@ -154,6 +160,7 @@ _PyPerf_Trampoline:
     blr x4
     ldr x9, [sp]
     .cfi_def_cfa x9, 16
+    str xzr, [sp]
     tbnz x0, 0, .Lagain
     .cfi_remember_state
     mov x29, x9

@@ -91,11 +91,80 @@ static PyMethodDef sys_functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
+// Leaves *value as it is for None.
+static int
+read_flag(PyObject *argument, bool *value)
+{
+    int truth = argument == Py_None ? *value : PyObject_IsTrue(argument);
+    *value = truth > 0;
+    return truth;
+}
+
+static PyObject *
+configure(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"lines", "tasks", NULL};
+    PyObject *lines = Py_None;
+    PyObject *tasks = Py_None;
+    _PyPerfFeatures old = _PyPerf_GetFeatures();
+    _PyPerfFeatures new = old;
+    bool has_lines = old.detail == _PyPerf_LINES;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords,
+                                     "|$OO:configure_stack_trampoline", names,
+                                     &lines, &tasks) ||
+        read_flag(lines, &has_lines) < 0 || read_flag(tasks, &new.tasks) < 0) {
+        return NULL;
+    }
+    if (lines != Py_None) {
+        new.detail = has_lines ? _PyPerf_LINES : _PyPerf_FUNCTIONS;
+    }
+    _PyPerfError error;
+    if (((lines != Py_None && has_lines) || (tasks != Py_None && new.tasks)) &&
+        _PyPerf_Activate(_PyInterpreterState_GET(),
+                         Py_MAX(_PyPerfNames_Mode(), _PyPerf_MAP),
+                         &error) < 0) {
+        return raise_error(&error);
+    }
+    _PyPerf_SetFeatures(new);
+    return Py_BuildValue("{sNsN}", "lines",
+                         PyBool_FromLong(old.detail == _PyPerf_LINES), "tasks",
+                         PyBool_FromLong(old.tasks));
+}
+
+// Called by the threading module. Anything unexpected is ignored, since a
+// thread must start whatever its name.
+static PyObject *
+name_thread(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    unsigned long ident = 0;
+    unsigned int tid = 0;
+    PyObject *name = NULL;
+    if (PyArg_ParseTuple(arguments, "kIU", &ident, &tid, &name)) {
+        _PyPerfRemote_NameThread(ident, tid, name);
+    }
+    PyErr_Clear();
+    Py_RETURN_NONE;
+}
+
+// These are in no base.
+static PyMethodDef own_functions[] = {
+    {"configure_stack_trampoline", _PyCFunction_CAST(configure),
+     METH_VARARGS | METH_KEYWORDS,
+     PyDoc_STR("configure_stack_trampoline($module, /, *, lines=None, "
+               "tasks=None)\n--\n\n"
+               "Show or hide line numbers and the creators of asyncio tasks.\n"
+               "Showing either switches profiling on. Return the previous "
+               "settings.")},
+    {"_perf_name_thread", name_thread, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
 int
 _PyPerf_InitSys(PyObject *sys)
 {
-    if (!_PyPerf_BASE_HAS_SYS_FUNCTIONS &&
-        PyModule_AddFunctions(sys, sys_functions) < 0) {
+    if (PyModule_AddFunctions(sys, own_functions) < 0 ||
+        (!_PyPerf_BASE_HAS_SYS_FUNCTIONS &&
+         PyModule_AddFunctions(sys, sys_functions) < 0)) {
         return -1;
     }
     return PyModule_AddStringConstant(sys, "cpython_perf_version",
@@ -140,8 +209,9 @@ PyUnstable_CopyPerfMapFile(const char *path)
 int
 PyUnstable_PerfTrampoline_CompileCode(PyCodeObject *code)
 {
-    if (_PyPerfNames_Mode() != _PyPerf_OFF) {
-        (void)_PyPerf_StubOf(code);
+    if (_PyPerfNames_Mode() != _PyPerf_OFF &&
+        !(code->_co_perf_stub & _PyPerf_Detail)) {
+        (void)_PyPerf_Name(code, NULL);
     }
     return 0;
 }

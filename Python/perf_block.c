@@ -71,7 +71,7 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
     *slot = end;
     loop->hidden = 0;
     if (count < frames) {
-        _PyPerf_LinkStub(slot, end--, _PyPerfNames_Omitted());
+        _PyPerf_LinkStub(slot, end--, _PyPerf_Markers.omitted);
         loop->hidden = (uint32_t)(frames - (count - 1));
     }
     _PyPerfRecord *innermost = loop->top - count;
@@ -82,9 +82,9 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
         __builtin_prefetch((char *)frame - PREFETCH_DISTANCE);
         bool is_shim = _PyPerf_IS_SHIM(frame);
         if (!is_shim) {
-            _PyPerfStub stub = _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame));
+            _PyPerfStub stub = _PyPerf_PlaceOf(frame);
             record->previous = (_PyPerfRecord *)record + 1;
-            record->address = _PyPerf_Stubs.arena + stub;
+            record->address = _PyPerf_Arena + stub;
         }
         if (after_shim) {
             record[-1] = record[0];
@@ -97,9 +97,9 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
     *slot = innermost;
 }
 
-// Sets the marks beyond which calls and returns leave the hot path.
+// Sets the limits beyond which calls and returns leave the hot path.
 static void
-set_marks(_PyPerfLoop *loop, size_t allowance)
+set_limits(_PyPerfLoop *loop, size_t allowance)
 {
     _PyPerfRecord *bottom = loop->top - loop->capacity;
     bool can_grow = loop->capacity < allowance;
@@ -112,7 +112,7 @@ set_marks(_PyPerfLoop *loop, size_t allowance)
 static size_t
 allowance_of(const _PyPerfLoop *loop)
 {
-    size_t allowance = _PyPerfStack_Allowance((uintptr_t)loop->top, false);
+    size_t allowance = _PyPerfStack_Room((uintptr_t)loop->top);
     return Py_MAX(Py_MIN(allowance, MAX_RECORDS), loop->capacity);
 }
 
@@ -141,10 +141,9 @@ _PyPerfBlock_Push(_PyPerfLoop *loop, _PyPerfSlot *slot,
         _PyPerf_Link(slot, current, *current);
     }
     else {
-        _PyPerf_LinkStub(slot, current,
-                         _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame)));
+        _PyPerf_LinkStub(slot, current, _PyPerf_PlaceOf(frame));
     }
-    if (current <= loop->floor) {
+    if (current <= loop->floor || loop->recording != _PyPerf_Detail) {
         loop->expected = _PyPerf_RESIZE;
     }
 }
@@ -191,11 +190,21 @@ _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
     size_t allowance = allowance_of(loop);
     size_t count = records_wanted(loop, slot, allowance);
     count = Py_MIN(count, loop->capacity);
-    if (count != records_used(loop, slot)) {
+    uint8_t detail = _PyPerf_Detail;
+    if (count != records_used(loop, slot) || loop->recording != detail) {
         rewrite(loop, slot, frame, frame_count(loop, slot), count);
     }
-    loop->recording = true;
-    set_marks(loop, allowance);
+    loop->recording = detail;
+    set_limits(loop, allowance);
+}
+
+void
+_PyPerfBlock_Refresh(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                     _PyInterpreterFrame *frame)
+{
+    loop->recording = _PyPerf_Detail;
+    rewrite(loop, slot, frame, frame_count(loop, slot),
+            records_used(loop, slot));
 }
 
 #endif

@@ -19,58 +19,16 @@ typedef struct {
     _PyPerfAgain again;
     _PyPerfLoop loop;
     size_t capacity;
-    int throwflag; // -1 if the loop is to carry on from `position`
+    bool needs_marker; // for a loop that gets no block
+    uintptr_t start;   // where its cost begins, if the block is a tight one
+    int throwflag;     // -1 if the loop is to carry on from `position`
     _PyPerfPosition position;
 } _PyPerfHandover;
 
 static _Thread_local _PyPerfHandover handover;
 
-// Set under a record that says that the stack has no room for more.
-static _Thread_local bool omitting;
-
-typedef struct {
-    _PyPerfStub stub; // 0 to end the chain instead
-    PyObject *(*function)(void *);
-    void *argument;
-} Call;
-
-static __attribute__((noinline)) PyObject *
-link_and_call(const Call *call)
-{
-    _PyPerfSlot *slot = _PyPerf_SLOT;
-    _PyPerfRecord *top = *slot;
-    if (call->stub != 0) {
-        _PyPerf_LinkStub(slot, top, call->stub);
-    }
-    else {
-        *slot = NULL;
-    }
-    PyObject *result = call->function(call->argument);
-    *slot = top;
-    return result;
-}
-
-// Makes a C call under one record. Not inlined, to keep callers' frames small.
-static __attribute__((noinline)) PyObject *
-call_under(_PyPerfStub stub, PyObject *(*function)(void *), void *argument)
-{
-    Call call = {stub, function, argument};
-    return _PyPerf_Trampoline(&call, NULL, 0, sizeof(_PyPerfRecord),
-                              (_PyPerfCallee)link_and_call);
-}
-
-// Without a mark, these frames' time would go to the last one with a record.
-static PyObject *
-call_omitted(PyObject *(*function)(void *), void *argument)
-{
-    if (omitting) {
-        return function(argument);
-    }
-    omitting = true;
-    PyObject *result = call_under(_PyPerfNames_Omitted(), function, argument);
-    omitting = false;
-    return result;
-}
+// What the marker of a throw() takes, where there is one.
+#  define THROW_COST 256
 
 static PyObject *
 call_loop(void *tstate)
@@ -82,8 +40,13 @@ call_loop(void *tstate)
 static PyObject *
 call_loop_under_block(void *tstate)
 {
+    // Without a marker, these frames' time would go to the last with a record.
+    if (handover.needs_marker) {
+        return _PyPerf_CallUnder(&_PyPerf_Markers.omitted, 1, call_loop,
+                                 tstate);
+    }
     if (handover.capacity == 0) {
-        return call_omitted(call_loop, tstate);
+        return call_loop(tstate);
     }
     return _PyPerf_Trampoline(
         tstate, handover.position.frame, _PyPerf_ENTRY_HANDOVER,
@@ -99,22 +62,41 @@ call_new_loop(PyThreadState *tstate)
     int own_frames = handover.throwflag < 0 ? (int)handover.loop.hidden : 0;
     if (_PyPerf_CURRENT_FRAME(tstate) == NULL &&
         _PyPerf_IN_GREENLET(tstate, own_frames)) {
-        return call_under(0, call_loop_under_block, tstate);
+        return _PyPerf_CallUnder(NULL, 0, call_loop_under_block, tstate);
     }
     return call_loop_under_block(tstate);
 }
 
-// Under another evaluator every call recurses in C, through two loops.
-static size_t
-allowance_here(PyThreadState *tstate)
+// Returns how many records a loop's first block may hold, and notes in
+// `handover` what follows from that. Our use of the stack begins at `start`.
+// `entry` is NULL, or the entry frame of a loop that is running.
+static __attribute__((noinline)) size_t
+plan_block(PyThreadState *tstate, _PyInterpreterFrame *entry, uintptr_t start)
 {
-    return _PyPerfStack_Allowance(HERE, tstate->interp->eval_frame != NULL);
+    handover.needs_marker = false;
+    handover.start = 0;
+    handover.position.spent = 0;
+    size_t room = _PyPerfStack_Room(HERE);
+    if (room > 0) {
+        return room;
+    }
+    uint32_t spent = _PyPerf_SpentAbove(tstate, entry);
+    if (spent == _PyPerf_SPENT_UNKNOWN) {
+        // Tight blocks are at most a third of the stack that they lie in.
+        spent = (uint32_t)(_PyPerfStack_Depth(HERE) / 3);
+    }
+    room = _PyPerfStack_TightRoom(HERE, spent);
+    handover.needs_marker = room == 0 && spent != _PyPerf_OMITTING;
+    handover.start = room > 0 ? start : 0;
+    handover.position.spent = room > 0 ? spent : _PyPerf_OMITTING;
+    return room;
 }
 
 PyObject *
 _PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
 {
-    size_t allowance = allowance_here(tstate);
+    uintptr_t start = HERE + (throwflag ? THROW_COST : 0);
+    size_t allowance = plan_block(tstate, NULL, start);
     handover.loop = (_PyPerfLoop){.hidden = 1, .entry = frame};
     handover.capacity = Py_MIN(allowance, _PyPerf_USUAL_RECORDS);
     handover.throwflag = throwflag != 0;
@@ -126,9 +108,6 @@ bool
 _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
              _PyInterpreterFrame *frame)
 {
-    if (_PyPerfRemote_Request()) {
-        _PyPerf_AnswerRemote();
-    }
     uintptr_t active = _PyPerf_Active(tstate->interp);
     if (loop->expected == active) {
         return false;
@@ -136,7 +115,7 @@ _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
     if (!active) {
         if (loop->recording) {
             *slot = loop->top;
-            loop->recording = false;
+            loop->recording = 0;
         }
         loop->expected = 0;
         return false;
@@ -147,13 +126,18 @@ _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
     if (!loop->recording) {
         _PyPerfBlock_Survey(loop, frame);
     }
-    size_t allowance = loop->capacity ? 0 : allowance_here(tstate);
+    size_t allowance =
+        loop->capacity ? 0 : plan_block(tstate, loop->entry, (uintptr_t)slot);
     handover.capacity = _PyPerfBlock_Wanted(loop, slot, allowance);
     if (handover.capacity != loop->capacity) {
         return true;
     }
     if (loop->capacity == 0) {
-        return !omitting;
+        // It may be under its own marker from before a deactivation.
+        bool is_marked =
+            _PyPerf_SpentAt(tstate, loop->entry) == _PyPerf_OMITTING;
+        _PyPerf_SetSpent(tstate, loop->entry, _PyPerf_OMITTING);
+        return handover.needs_marker && !is_marked;
     }
     _PyPerfBlock_Settle(loop, slot, frame);
     return false;
@@ -164,11 +148,16 @@ _PyPerf_HandOver(_PyPerfLoop *loop, PyThreadState *tstate,
                  _PyInterpreterFrame *frame, _Py_CODEUNIT *next_instr,
                  PyObject **stack_pointer, int opcode, int oparg)
 {
+    uint32_t spent = handover.position.spent;
+    if (loop->capacity > 0) {
+        spent = _PyPerf_SpentAt(tstate, loop->entry);
+        handover.start = 0;
+    }
     _PyPerf_UnlinkLoop(tstate, loop->entry);
     handover.loop = *loop;
     handover.throwflag = -1;
-    handover.position =
-        (_PyPerfPosition){frame, next_instr, stack_pointer, opcode, oparg};
+    handover.position = (_PyPerfPosition){frame,  next_instr, stack_pointer,
+                                          opcode, oparg,      spent};
     if (loop->capacity == 0) {
         *(volatile bool *)&loop->handed_over = true;
         return call_new_loop(tstate);
@@ -183,6 +172,10 @@ _PyPerf_TakeOver(_PyPerfLoop *loop, _PyPerfSlot *slot)
 {
     *loop = handover.loop;
     loop->expected = _PyPerf_ACTIVE_BIT;
+    if (handover.start != 0) {
+        handover.position.spent +=
+            (uint32_t)(handover.start - (uintptr_t)slot);
+    }
     if (handover.capacity > 0) {
         if (loop->capacity == 0) {
             loop->top = *slot;
@@ -197,46 +190,6 @@ const _PyPerfPosition *
 _PyPerf_Position(void)
 {
     return &handover.position;
-}
-
-typedef struct {
-    _PyPerfThrow throw;
-    PyGenObject *generator;
-    int close;
-    PyObject *type, *value, *traceback;
-} Throw;
-
-static PyObject *
-call_throw(void *argument)
-{
-    const Throw *t = argument;
-    return t->throw(t->generator, t->close, t->type, t->value, t->traceback);
-}
-
-static __attribute__((noinline)) PyObject *
-throw_under_record(_PyInterpreterFrame *frame, bool has_room,
-                   _PyPerfThrow throw, PyGenObject *generator, int close,
-                   PyObject *type, PyObject *value, PyObject *traceback)
-{
-    Throw arguments = {throw, generator, close, type, value, traceback};
-    if (!has_room) {
-        return call_omitted(call_throw, &arguments);
-    }
-    return call_under(_PyPerf_StubOf(_PyPerf_FRAME_CODE(frame)), call_throw,
-                      &arguments);
-}
-
-PyObject *
-_PyPerf_ThrowUnder(_PyInterpreterFrame *frame, _PyPerfThrow throw,
-                   PyGenObject *generator, int close, PyObject *type,
-                   PyObject *value, PyObject *traceback)
-{
-    bool has_room = _PyPerfStack_Allowance(HERE, true) > 0;
-    if (!has_room && omitting) {
-        return throw(generator, close, type, value, traceback);
-    }
-    return throw_under_record(frame, has_room, throw, generator, close, type,
-                              value, traceback);
 }
 
 #endif

@@ -1,4 +1,6 @@
 // Opens, checks, appends to and reads back a profiler's file in /tmp.
+//
+// Buffers are static, since the calling thread may be short of stack.
 
 #include "pyconfig.h"
 
@@ -9,14 +11,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
-#ifdef __linux__
-#  include <sys/sysmacros.h>
-#endif
+
+#include "pycore_perf_lock.h"
+#include "pycore_perf_space.h"
 
 #define SAFE_FLAGS (O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 #define PRIVATE_MODE (S_IRUSR | S_IWUSR)
@@ -25,7 +29,11 @@
 #define HIGH_DESCRIPTOR 768
 #define FEW_DESCRIPTORS ((rlim_t)1024)
 
-#ifdef __linux__
+// Files take space in blocks, so only a write that starts one needs room.
+#define BLOCK_SIZE ((off_t)4096)
+// The budgets hear of growth ahead of time, in steps of at least this much.
+#define CHARGE_STEP ((off_t)64 * 1024)
+
 static double
 seconds(struct timespec time)
 {
@@ -38,7 +46,7 @@ seconds(struct timespec time)
 static bool
 is_stale(const struct stat *status)
 {
-    char text[1024];
+    static char text[1024];
     int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         return false;
@@ -70,18 +78,6 @@ is_stale(const struct stat *status)
     return age > seconds(uptime) - started;
 }
 
-// An empty file can be made on a full disk, so ask for its first block.
-static bool
-is_disk_full(int fd)
-{
-    return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
-           (errno == ENOSPC || errno == EDQUOT);
-}
-#else
-#  define is_stale(status) false
-#  define is_disk_full(fd) false
-#endif
-
 static bool
 is_same(const _PyPerfFile *file, const struct stat *status)
 {
@@ -95,7 +91,7 @@ static int
 identify(int fd, struct stat *status)
 {
 #ifdef STATX_INO
-    struct statx found;
+    static struct statx found;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_NLINK | STATX_SIZE,
               &found) == 0) {
         status->st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
@@ -133,8 +129,17 @@ check_is_ours(const struct stat *status, const char *path)
     return 0;
 }
 
+// Signals are blocked, so nothing else can then run in this process.
+static bool
+is_only_thread(void)
+{
+    static struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
 // Out of the way, so that the program gets the descriptors it always did.
-// Where they are scarce, that is beyond its limit, if that can be lifted.
+// Where they are scarce, that is beyond its limit. The limit is lifted only
+// where no other thread could set it, or pass it to a child, meanwhile.
 static int
 move_high(int fd)
 {
@@ -146,7 +151,7 @@ move_high(int fd)
     bool lifted = false;
     if (limit.rlim_cur <= FEW_DESCRIPTORS) {
         struct rlimit wider = {2 * FEW_DESCRIPTORS, limit.rlim_max};
-        lifted = setrlimit(RLIMIT_NOFILE, &wider) == 0;
+        lifted = is_only_thread() && setrlimit(RLIMIT_NOFILE, &wider) == 0;
         lowest = lifted ? FEW_DESCRIPTORS : limit.rlim_cur / 4 * 3;
     }
     int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)lowest);
@@ -160,11 +165,36 @@ move_high(int fd)
     return high;
 }
 
+// Every live process holds a shared lock on its file. That keeps cleaners
+// away, and tells a process with the same PID in another namespace to append.
+static void
+lock_shared(int fd)
+{
+    (void)flock(fd, LOCK_SH | LOCK_NB);
+}
+
+static off_t
+in_blocks(off_t size)
+{
+    return (size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
+}
+
+static int
+check_room(const _PyPerfFile *file, off_t size)
+{
+    off_t more = in_blocks(file->size + size) - in_blocks(file->size);
+    if (more > 0 && !_PyPerfSpace_HasRoom(file->fd, more)) {
+        return _PyPerf_Fail(ENOSPC, "No space to spare on its file system",
+                            file->path);
+    }
+    return 0;
+}
+
 // Makes the newly opened file->fd fit to write to. Results as for Open.
 static int
 claim(_PyPerfFile *file, const _PyPerfFile *old, int protection)
 {
-    struct stat status;
+    static struct stat status;
     if (fstat(file->fd, &status) < 0) {
         return _PyPerf_Fail(errno, NULL, file->path);
     }
@@ -174,62 +204,74 @@ claim(_PyPerfFile *file, const _PyPerfFile *old, int protection)
     file->device = status.st_dev;
     file->inode = status.st_ino;
     file->size = status.st_size;
-    if (is_same(old, &status) && old->pid == file->pid &&
-        file->size >= old->size) {
+    bool was_ours = is_same(old, &status) && old->pid == file->pid;
+    if (was_ours && file->size >= old->size) {
         file->mapping = old->mapping;
+        file->charged = old->charged;
         return 1;
     }
 
-    if (file->size > 0 && is_stale(&status)) {
+    if (file->size > 0 && !was_ours && is_stale(&status) &&
+        (flock(file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)) {
         file->size = 0;
         if (ftruncate(file->fd, 0) < 0) {
             return _PyPerf_Fail(errno, NULL, file->path);
         }
     }
+    lock_shared(file->fd);
     if ((status.st_mode & ~S_IFMT) != PRIVATE_MODE &&
         fchmod(file->fd, PRIVATE_MODE) < 0) {
         return _PyPerf_Fail(errno, NULL, file->path);
     }
-    if (file->size == 0 && is_disk_full(file->fd)) {
-        return _PyPerf_Fail(errno, NULL, file->path);
+    // A forked child's file starts as large as its parent's.
+    if (!file->is_nameless) {
+        file->charged = in_blocks(old->size) + CHARGE_STEP;
+        _PyPerfSpace_AddFile(file->charged);
     }
-    // Nothing reads through this mapping, so truncation cannot raise SIGBUS.
-    file->mapping = mmap(NULL, 1, protection, MAP_PRIVATE, file->fd, 0);
-    if (file->mapping == MAP_FAILED) {
-        const char *cause = errno == EPERM
-                                ? "Cannot be mapped, as /tmp is mounted noexec"
-                                : NULL;
-        _PyPerf_Fail(errno, cause, file->path);
-        if (file->size == 0) {
-            unlink(file->path);
+    int result = check_room(file, old->pid == file->pid ? 1 : old->size + 1);
+    if (result == 0) {
+        // Nothing reads through it, so truncation cannot raise SIGBUS.
+        file->mapping = mmap(NULL, 1, protection, MAP_PRIVATE, file->fd, 0);
+        if (file->mapping == MAP_FAILED) {
+            const char *noexec = "Cannot be mapped, as /tmp is mounted noexec";
+            result = _PyPerf_Fail(errno, errno == EPERM ? noexec : NULL,
+                                  file->path);
         }
+    }
+    if (result < 0 && file->size == 0 && !file->is_nameless) {
+        unlink(file->path);
+    }
+    return result;
+}
+
+static int
+open_descriptor(const _PyPerfFile *file)
+{
+    // Merely opening a FIFO or a device has effects. The check that counts
+    // is the one on the descriptor.
+    static struct stat status;
+    if (!file->is_nameless && lstat(file->path, &status) == 0 &&
+        check_is_ours(&status, file->path) < 0) {
         return -1;
     }
-    return 0;
+    int flags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | SAFE_FLAGS;
+    int fd = file->is_nameless ? memfd_create(file->path, MFD_CLOEXEC)
+                               : open(file->path, flags, PRIVATE_MODE);
+    return fd < 0 ? _PyPerf_Fail(errno, NULL, file->path) : move_high(fd);
 }
 
 int
 _PyPerfFile_Open(_PyPerfFile *file, const _PyPerfFile *old, const char *prefix,
                  const char *suffix, int protection)
 {
-    *file = (_PyPerfFile){.pid = _PyPerf_ProcessId()};
+    *file = (_PyPerfFile){.pid = _PyPerf_ProcessId(),
+                          .is_nameless = old->is_nameless};
     (void)snprintf(file->path, sizeof(file->path), "/tmp/%s%d%s", prefix,
                    (int)file->pid, suffix);
-
-    // Merely opening a FIFO or a device has effects. The check that counts
-    // is the one on the descriptor.
-    struct stat status;
-    if (lstat(file->path, &status) == 0 &&
-        check_is_ours(&status, file->path) < 0) {
+    file->fd = open_descriptor(file);
+    if (file->fd < 0) {
         return -1;
     }
-    int fd =
-        open(file->path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | SAFE_FLAGS,
-             PRIVATE_MODE);
-    if (fd < 0) {
-        return _PyPerf_Fail(errno, NULL, file->path);
-    }
-    file->fd = move_high(fd);
     int result = claim(file, old, protection);
     if (result < 0) {
         close(file->fd);
@@ -237,16 +279,35 @@ _PyPerfFile_Open(_PyPerfFile *file, const _PyPerfFile *old, const char *prefix,
     return result;
 }
 
+static bool
+is_intact(const _PyPerfFile *file, const struct stat *status)
+{
+    return file->pid == _PyPerf_ProcessId() && status->st_size >= file->size &&
+           (status->st_nlink > 0 || file->is_nameless);
+}
+
+bool
+_PyPerfFile_IsInPlace(_PyPerfFile *file)
+{
+    static struct stat status;
+    if (!owns_descriptor(file, &status)) {
+        return lstat(file->path, &status) == 0 && is_same(file, &status) &&
+               is_intact(file, &status);
+    }
+    // A cleaner may have held its own lock when we first asked.
+    lock_shared(file->fd);
+    return is_intact(file, &status);
+}
+
 bool
 _PyPerfFile_IsCurrent(_PyPerfFile *file)
 {
-    struct stat status;
+    static struct stat status;
     if (!owns_descriptor(file, &status)) {
         file->fd = -1;
         return false;
     }
-    if (file->pid != _PyPerf_ProcessId() || status.st_nlink == 0 ||
-        status.st_size < file->size) {
+    if (!is_intact(file, &status)) {
         return false;
     }
     file->size = status.st_size;
@@ -256,9 +317,12 @@ _PyPerfFile_IsCurrent(_PyPerfFile *file)
 int
 _PyPerfFile_Append(_PyPerfFile *file, const char *data, size_t size)
 {
+    if (check_room(file, (off_t)size) < 0) {
+        return -1;
+    }
     size_t done = 0;
     while (done < size) {
-        ssize_t count = write(file->fd, data + done, size - done);
+        ssize_t count = _PyPerf_Write(file->fd, data + done, size - done);
         if (count > 0) {
             done += (size_t)count;
         }
@@ -272,13 +336,18 @@ _PyPerfFile_Append(_PyPerfFile *file, const char *data, size_t size)
         }
     }
     file->size += (off_t)size;
+    if (file->size > file->charged && !file->is_nameless) {
+        off_t ahead = file->size + file->size / 4 + CHARGE_STEP;
+        _PyPerfSpace_AddBytes(ahead - file->charged);
+        file->charged = ahead;
+    }
     return 0;
 }
 
 void
 _PyPerfFile_Close(_PyPerfFile *file)
 {
-    struct stat status;
+    static struct stat status;
     if (owns_descriptor(file, &status)) {
         close(file->fd);
     }
@@ -292,7 +361,18 @@ _PyPerfFile_Release(_PyPerfFile *file)
         _PyPerfFile_Close(file);
         munmap(file->mapping, 1);
         file->pid = 0;
+        file->size = 0;
     }
+}
+
+void
+_PyPerfFile_Discard(_PyPerfFile *file)
+{
+    if (file->size == file->header_size && !file->is_nameless &&
+        _PyPerfFile_IsInPlace(file)) {
+        unlink(file->path);
+    }
+    _PyPerfFile_Release(file);
 }
 
 static int
@@ -329,7 +409,7 @@ read_path(const char *path, const _PyPerfFile *file, _PyPerfConsumer consume,
     if (fd < 0) {
         return _PyPerf_Fail(errno, NULL, path);
     }
-    struct stat status;
+    static struct stat status;
     int result = -1;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         (file && !is_same(file, &status))) {
@@ -347,7 +427,7 @@ int
 _PyPerfFile_Read(const _PyPerfFile *file, _PyPerfConsumer consume,
                  void *context)
 {
-    struct stat status;
+    static struct stat status;
     if (owns_descriptor(file, &status)) {
         return read_descriptor(file->fd, file->size, file->path, consume,
                                context);

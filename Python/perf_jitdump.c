@@ -10,8 +10,9 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "pycore_perf_stubs.h"
-#include "pycore_perf_trampoline.h"
+#include "pycore_perf_arena.h"
+#include "pycore_perf_asm.h"
+#include "pycore_perf_lock.h"
 #include "pycore_perf_unwind.h"
 
 #if defined(__x86_64__)
@@ -74,40 +75,39 @@ timestamp(void)
 }
 
 static char *
-put_string(char *out, const char *text, size_t size)
+put_line(char *out, const _PyPerfEntry *entry, size_t offset, int number)
 {
-    return _PyPerf_Put(_PyPerf_Put(out, text, size), "", 1);
+    Line line = {entry->address + offset, number > 0 ? number : 1, 0};
+    out = _PyPerf_Put(out, &line, sizeof(line));
+    out = _PyPerf_Put(out, entry->file.data, entry->file.size);
+    return _PyPerf_Put(out, "", 1);
 }
 
 static char *
-put_lines(char *out, const _PyPerfEntry *entry, uint64_t now)
+put_lines(char *start, const _PyPerfEntry *entry, uint64_t now)
 {
-    // A table of lines ends at its last address, so one line takes two.
-    uint64_t addresses[] = {entry->address, entry->address + entry->size};
-    size_t count = sizeof(addresses) / sizeof(addresses[0]);
-    size_t size =
-        sizeof(DebugInfo) + count * (sizeof(Line) + entry->file_size + 1);
-    DebugInfo info = {
-        {DEBUG_INFO, (uint32_t)size, now}, entry->address, count};
-    out = _PyPerf_Put(out, &info, sizeof(info));
-    const char *file = entry->name + entry->name_size - entry->file_size;
+    _PyPerfRun whole = {(uint32_t)entry->size, entry->line};
+    const _PyPerfRun *runs = entry->run_count ? entry->runs : &whole;
+    size_t count = entry->run_count ? entry->run_count : 1;
+    char *out = start + sizeof(DebugInfo);
     for (size_t i = 0; i < count; i++) {
-        Line line = {addresses[i], entry->line > 0 ? entry->line : 1, 0};
-        out = _PyPerf_Put(out, &line, sizeof(line));
-        out = put_string(out, file, entry->file_size);
+        out = put_line(out, entry, i ? runs[i - 1].end : 0, runs[i].line);
     }
+    // A table of lines ends at its last address.
+    out = put_line(out, entry, entry->size, runs[count - 1].line);
+    DebugInfo info = {
+        {DEBUG_INFO, (uint32_t)(out - start), now}, entry->address, count + 1};
+    _PyPerf_Put(start, &info, sizeof(info));
     return out;
 }
 
-// A load, after the unwinding data that applies to it. The index must be
-// unique in a file that outlives exec, as addresses in the arena are.
+// Writes the unwinding data that applies to the next load.
 static char *
-put_code(char *out, const _PyPerfEntry *entry, const void *code,
-         uint64_t index, uint64_t now)
+put_unwinding(char *out, size_t code_size, uint64_t now)
 {
-    static _PyPerfUnwindInfo data; // the same for every stub
-    if (data.fde.code_size != entry->size) {
-        data = _PyPerf_UnwindInfo((uint32_t)entry->size);
+    static _PyPerfUnwindInfo data; // the same for stubs of one size
+    if (data.fde.code_size != code_size) {
+        data = _PyPerf_UnwindInfo((uint32_t)code_size);
     }
     UnwindingInfo info = {
         .record = {UNWINDING_INFO, sizeof(info) + sizeof(data), now},
@@ -116,35 +116,43 @@ put_code(char *out, const _PyPerfEntry *entry, const void *code,
         .mapped_size = sizeof(data),
     };
     out = _PyPerf_Put(out, &info, sizeof(info));
-    out = _PyPerf_Put(out, &data, sizeof(data));
+    return _PyPerf_Put(out, &data, sizeof(data));
+}
 
+// Fills in the head of a load whose name and code end at `end`. The index must
+// be unique in a file that outlives exec, as addresses in the arena are.
+static char *
+finish_load(char *start, char *end, uintptr_t address, size_t code_size,
+            uint64_t index, uint64_t now)
+{
     // Code belongs to the process, so to its first thread.
-    size_t size = sizeof(CodeLoad) + entry->name_size + 1 + entry->size;
     uint32_t pid = (uint32_t)_PyPerf_ProcessId();
     CodeLoad load = {
-        .record = {CODE_LOAD, (uint32_t)size, now},
+        .record = {CODE_LOAD, (uint32_t)(end - start), now},
         .pid = pid,
         .tid = pid,
-        .vma = entry->address,
-        .address = entry->address,
-        .code_size = entry->size,
+        .vma = address,
+        .address = address,
+        .code_size = code_size,
         .index = index,
     };
-    out = _PyPerf_Put(out, &load, sizeof(load));
-    out = put_string(out, entry->name, entry->name_size);
-    return _PyPerf_Put(out, code, entry->size);
+    _PyPerf_Put(start, &load, sizeof(load));
+    return end;
 }
 
 static char *
 encode(char *out, const _PyPerfEntry *entry)
 {
-    // What the arena holds. Reading it there would fault its pages in.
-    static const char code[_PyPerfStub_SIZE];
     uint64_t now = timestamp();
-    if (entry->file_size > 0) {
+    if (entry->file.size > 0) {
         out = put_lines(out, entry, now);
     }
-    return put_code(out, entry, code, entry->address, now);
+    char *load = put_unwinding(out, entry->size, now);
+    out = _PyPerf_PutName(load + sizeof(CodeLoad), entry);
+    // The name's NUL, and what the arena holds.
+    memset(out, 0, 1 + entry->size);
+    return finish_load(load, out + 1 + entry->size, entry->address,
+                       entry->size, entry->address, now);
 }
 
 // The trampoline's own CFI steps over the frame records. A load that covers
@@ -153,9 +161,9 @@ static int
 begin(_PyPerfFile *file)
 {
     static const char name[] = "_PyPerf_Trampoline";
-    char buffer[sizeof(FileHeader) + sizeof(UnwindingInfo) +
-                sizeof(_PyPerfUnwindInfo) + sizeof(CodeLoad) + sizeof(name) +
-                _PyPerfTrampoline_CODE_SIZE];
+    static char buffer[sizeof(FileHeader) + sizeof(UnwindingInfo) +
+                       sizeof(_PyPerfUnwindInfo) + sizeof(CodeLoad) +
+                       sizeof(name) + _PyPerfTrampoline_CODE_SIZE];
     char *out = buffer;
     uint64_t now = timestamp();
     if (file->size == 0) {
@@ -169,39 +177,13 @@ begin(_PyPerfFile *file)
         };
         out = _PyPerf_Put(out, &header, sizeof(header));
     }
-    _PyPerfEntry trampoline = {
-        .address = (uintptr_t)_PyPerf_Trampoline,
-        .size = _PyPerfTrampoline_CODE_SIZE,
-        .name = name,
-        .name_size = sizeof(name) - 1,
-    };
-    out = put_code(out, &trampoline, (const void *)_PyPerf_Trampoline,
-                   _PyPerf_Stubs.arena, now);
+    const size_t size = _PyPerfTrampoline_CODE_SIZE;
+    char *load = put_unwinding(out, size, now);
+    out = _PyPerf_Put(load + sizeof(CodeLoad), name, sizeof(name));
+    out = _PyPerf_Put(out, (const void *)_PyPerf_Trampoline, size);
+    finish_load(load, out, (uintptr_t)_PyPerf_Trampoline, size,
+                _PyPerf_Arena - 1, now);
     return _PyPerfFile_Append(file, buffer, (size_t)(out - buffer));
-}
-
-static size_t
-decode(const char *data, size_t size, _PyPerfEntry *entry)
-{
-    Record record;
-    if (size < sizeof(record)) {
-        return 0;
-    }
-    memcpy(&record, data, sizeof(record));
-    if (record.id == MAGIC) {
-        record.size = sizeof(FileHeader);
-    }
-    if (record.size < sizeof(record) || record.size > size) {
-        return 0;
-    }
-    if (record.id == CODE_LOAD && record.size > sizeof(CodeLoad)) {
-        CodeLoad load;
-        memcpy(&load, data, sizeof(load));
-        entry->address = load.address;
-        entry->name = data + sizeof(load);
-        entry->name_size = strnlen(entry->name, record.size - sizeof(load));
-    }
-    return record.size;
 }
 
 const _PyPerfBackend _PyPerf_JitdumpBackend = {
@@ -211,5 +193,4 @@ const _PyPerfBackend _PyPerf_JitdumpBackend = {
     .has_lines = true,
     .begin = begin,
     .encode = encode,
-    .decode = decode,
 };

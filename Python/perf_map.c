@@ -4,8 +4,6 @@
 
 #include "pycore_perf_backend.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 // Writes a number and the space after it.
@@ -20,31 +18,40 @@ put_field(char *out, uint64_t number)
     return out + digits + 1;
 }
 
+char *
+_PyPerfMap_PutRange(char *out, uintptr_t address, size_t size)
+{
+    return put_field(put_field(out, address), size);
+}
+
+static char *
+put_decimal(char *out, uint32_t number)
+{
+    if (number >= 10) {
+        out = put_decimal(out, number / 10);
+    }
+    *out = (char)('0' + number % 10);
+    return out + 1;
+}
+
+// A stub with lines takes one entry for each run.
 static char *
 encode(char *out, const _PyPerfEntry *entry)
 {
-    out = put_field(out, entry->address);
-    out = put_field(out, entry->size);
-    out = _PyPerf_Put(out, entry->name, entry->name_size);
-    return _PyPerf_Put(out, "\n", 1);
-}
-
-static size_t
-decode(const char *data, size_t size, _PyPerfEntry *entry)
-{
-    const char *end = memchr(data, '\n', size);
-    if (end == NULL) {
-        return 0;
+    if (entry->run_count == 0) {
+        out = _PyPerfMap_PutRange(out, entry->address, entry->size);
+        return _PyPerf_Put(_PyPerf_PutName(out, entry), "\n", 1);
     }
-    const char *first = memchr(data, ' ', (size_t)(end - data));
-    const char *second =
-        first ? memchr(first + 1, ' ', (size_t)(end - first - 1)) : NULL;
-    if (second != NULL && first > data) {
-        entry->address = (uintptr_t)strtoull(data, NULL, 16);
-        entry->name = second + 1;
-        entry->name_size = (size_t)(end - entry->name);
+    uint32_t start = 0;
+    for (size_t i = 0; i < entry->run_count; i++) {
+        const _PyPerfRun *run = &entry->runs[i];
+        out =
+            _PyPerfMap_PutRange(out, entry->address + start, run->end - start);
+        out = _PyPerf_Put(_PyPerf_PutName(out, entry), ":", 1);
+        out = _PyPerf_Put(put_decimal(out, (uint32_t)run->line), "\n", 1);
+        start = run->end;
     }
-    return (size_t)(end - data) + 1;
+    return out;
 }
 
 // Whole lines at a time, since another writer may append between two pieces.
@@ -67,6 +74,5 @@ const _PyPerfBackend _PyPerf_MapBackend = {
     .suffix = ".map",
     .protection = PROT_NONE,
     .encode = encode,
-    .decode = decode,
     .copy = copy,
 };

@@ -1,90 +1,46 @@
-// Keeps one invariant: every stub in use is named in this process's own file.
-// The files are the only store of names, so after a fork, a deletion or a
-// change of backend, the old file fills the new one.
+// Keeps this process's own file in step with the table of names, through
+// forks, deletions and a full disk.
 
 #include "pyconfig.h"
 
 #include "pycore_perf_output.h"
 
-#include <errno.h>
-#include <string.h>
+#include "pycore_perf_arena.h"
 
-char _PyPerfOutput_Buffer[8 * _PyPerf_ENCODED_MAX];
+#define BATCH_SIZE ((size_t)64 * 1024)
 
-bool
-_PyPerfOutput_HasRoom(const char *end)
+static _PyPerfString
+text_of(const _PyPerfName *name)
 {
-    return end + _PyPerf_ENCODED_MAX <=
-           _PyPerfOutput_Buffer + sizeof(_PyPerfOutput_Buffer);
+    return (_PyPerfString){_PyPerfName_Text(name), name->text_size};
 }
 
-int
-_PyPerfOutput_Flush(_PyPerfOutput *output, const char *end)
+static _PyPerfEntry
+entry_at(_PyPerfCursor cursor)
 {
-    return _PyPerfFile_Append(&output->file, _PyPerfOutput_Buffer,
-                              (size_t)(end - _PyPerfOutput_Buffer));
+    const _PyPerfName *name = _PyPerfTable_At(cursor);
+    const _PyPerfRun *runs = (const _PyPerfRun *)(name + 1);
+    size_t count = name->run_count;
+    return (_PyPerfEntry){
+        .address = _PyPerf_Arena + name->start,
+        .size = count ? runs[count - 1].end : _PyPerfStub_PLAIN_SIZE,
+        .qualname = text_of(name),
+        .file = text_of(_PyPerfTable_At(name->file)),
+        .line = name->line,
+        .runs = runs,
+        .run_count = count,
+    };
 }
 
-typedef struct {
-    const _PyPerfBackend *from;
-    _PyPerfOutput *to;
-    _PyPerfStub first;
-} Transfer;
-
-// Restores what a file does not keep. False for another writer's entry.
-static bool
-complete_entry(_PyPerfEntry *entry, _PyPerfStub first)
+// Copying is faster than encoding, and brings other writers' entries along.
+static void
+inherit(_PyPerfOutput *output, const _PyPerfOutput *old)
 {
-    _PyPerfStub stub = _PyPerfStubs_At(entry->address);
-    if (stub < first || stub <= _PyPerf_Stubs.blank ||
-        entry->name_size < _PyPerf_PREFIX_SIZE ||
-        entry->name_size > _PyPerf_NAME_MAX) {
-        return false;
-    }
-    const char *end = entry->name + entry->name_size;
-    const char *colon = memchr(entry->name + _PyPerf_PREFIX_SIZE, ':',
-                               entry->name_size - _PyPerf_PREFIX_SIZE);
-    entry->file_size = colon ? (size_t)(end - colon - 1) : 0;
-    entry->size = _PyPerfStub_SIZE;
-    entry->line = _PyPerfStubs_Line(stub);
-    return true;
-}
-
-static ssize_t
-transfer_piece(void *context, const char *data, size_t size, bool must)
-{
-    const Transfer *transfer = context;
-    char *out = _PyPerfOutput_Buffer;
-    size_t taken = 0;
-    while (_PyPerfOutput_HasRoom(out)) {
-        _PyPerfEntry entry = {0};
-        size_t item =
-            transfer->from->decode(data + taken, size - taken, &entry);
-        if (item == 0) {
-            break;
-        }
-        taken += item;
-        if (complete_entry(&entry, transfer->first)) {
-            out = transfer->to->backend->encode(out, &entry);
-        }
-    }
-    if (must && taken == 0) {
-        return _PyPerf_Fail(EINVAL, "Damaged by another writer", "");
-    }
-    return _PyPerfOutput_Flush(transfer->to, out) < 0 ? -1 : (ssize_t)taken;
-}
-
-void
-_PyPerfOutput_Fill(_PyPerfOutput *to, const _PyPerfOutput *from,
-                   _PyPerfStub first)
-{
-    Transfer transfer = {from->backend, to, first};
-    int result =
-        from->backend == to->backend && to->backend->copy
-            ? _PyPerfFile_Read(&from->file, to->backend->copy, &to->file)
-            : _PyPerfFile_Read(&from->file, transfer_piece, &transfer);
-    if (result < 0 && from->complete_below != 0) {
-        _PyPerfStubs_Forget();
+    _PyPerfConsumer copy = output->backend->copy;
+    bool forked = old->file.pid != 0 && old->file.pid != output->file.pid;
+    if (copy != NULL && (old->written != 0 || (forked && old->persistent)) &&
+        _PyPerfFile_Read(&old->file, copy, &output->file) == 0) {
+        output->written = old->written;
     }
 }
 
@@ -94,12 +50,11 @@ _PyPerfOutput_Prepare(_PyPerfOutput *output)
     if (_PyPerfFile_IsCurrent(&output->file)) {
         return 0;
     }
-    if (output->complete_below != 0 && _PyPerfStubs_Map() < 0) {
-        return -1;
-    }
     const _PyPerfBackend *backend = output->backend;
-    _PyPerfOutput old = *output;
-    _PyPerfFile file;
+    // Static, since the thread that names a function may be short of stack.
+    static _PyPerfOutput old;
+    static _PyPerfFile file;
+    old = *output;
     int same = _PyPerfFile_Open(&file, &old.file, backend->prefix,
                                 backend->suffix, backend->protection);
     if (same < 0) {
@@ -110,18 +65,57 @@ _PyPerfOutput_Prepare(_PyPerfOutput *output)
         output->file = file;
         return 0;
     }
+    bool was_empty = file.size == 0;
     if (backend->begin != NULL && backend->begin(&file) < 0) {
-        _PyPerfFile_Release(&file);
+        _PyPerfFile_Discard(&file);
         return -1;
     }
+    file.header_size = was_empty ? file.size : 0;
     output->file = file;
+    output->written = 0;
     if (old.file.fd == file.fd) {
         old.file.fd = -1;
     }
-    bool forked = old.file.pid != 0 && old.file.pid != file.pid;
-    if (old.complete_below != 0 || (forked && output->persistent)) {
-        _PyPerfOutput_Fill(output, &old, 0);
-    }
+    inherit(output, &old);
     _PyPerfFile_Release(&old.file);
     return 0;
+}
+
+int
+_PyPerfOutput_CatchUp(_PyPerfOutput *output)
+{
+    static char buffer[BATCH_SIZE + _PyPerf_ENCODED_MAX];
+    if (_PyPerfArena_Map() < 0 || _PyPerfOutput_Prepare(output) < 0) {
+        return -1;
+    }
+    char *out = buffer;
+    for (_PyPerfCursor at = _PyPerfTable_Next(output->written); at != 0;) {
+        _PyPerfEntry entry = entry_at(at);
+        out = output->backend->encode(out, &entry);
+        _PyPerfCursor next = _PyPerfTable_Next(at);
+        size_t size = (size_t)(out - buffer);
+        // While writes fail, one name is enough to find out.
+        if (next == 0 || size >= BATCH_SIZE || output->is_stuck) {
+            output->is_stuck =
+                _PyPerfFile_Append(&output->file, buffer, size) < 0;
+            if (output->is_stuck) {
+                // With no signature in it, nobody would ever remove it.
+                if (output->file.size == output->file.header_size) {
+                    _PyPerfFile_Discard(&output->file);
+                }
+                return -1;
+            }
+            output->written = at;
+            out = buffer;
+        }
+        at = next;
+    }
+    return 0;
+}
+
+bool
+_PyPerfOutput_IsWhole(_PyPerfOutput *output)
+{
+    return _PyPerfTable_Next(output->written) == 0 &&
+           _PyPerfFile_IsInPlace(&output->file);
 }

@@ -5,8 +5,8 @@
 
 #include <stddef.h>
 
-#include "pycore_perf_stubs.h"
-#include "pycore_perf_trampoline.h"
+#include "pycore_perf_arena.h"
+#include "pycore_perf_asm.h"
 
 // DWARF register numbers, from each processor's ABI.
 #if defined(__x86_64__)
@@ -47,8 +47,7 @@ enum {
 
 _Static_assert(sizeof(_PyPerfCIE) % 4 == 0 && sizeof(_PyPerfFDE) % 4 == 0,
                "entries in .eh_frame are aligned");
-_Static_assert(PADDED(_PyPerfStub_SIZE) + sizeof(_PyPerfUnwindInfo) <=
-                   _PyPerfStub_SPACING,
+_Static_assert(sizeof(_PyPerfUnwindInfo) <= _PyPerfStub_GAP,
                "a stub's mapping would hide the next stub");
 _Static_assert(PADDED(_PyPerfTrampoline_CODE_SIZE) +
                        sizeof(_PyPerfUnwindInfo) <=

@@ -6,20 +6,28 @@
 #include <stdint.h>
 
 #include "pycore_perf_file.h"
+#include "pycore_perf_table.h"
 
 // The longest qualified name, and the longest file name, in bytes.
 #define _PyPerf_PART_MAX ((size_t)1024)
-#define _PyPerf_NAME_MAX (2 * _PyPerf_PART_MAX + sizeof("py:::"))
-// The most that a backend writes for one entry.
-#define _PyPerf_ENCODED_MAX (4 * _PyPerf_NAME_MAX)
+// The most that a backend writes for a run of lines, besides those two.
+#define _PyPerf_RUN_OVERHEAD ((size_t)48)
+// The most that it writes for one function.
+#define _PyPerf_ENCODED_MAX ((size_t)1 << 20)
+
+typedef struct {
+    const char *data; // clean text, not terminated
+    size_t size;
+} _PyPerfString;
 
 typedef struct {
     uintptr_t address;
     size_t size;
-    const char *name; // clean text, not terminated
-    size_t name_size;
-    size_t file_size; // the file name is the end of the name
+    _PyPerfString qualname;
+    _PyPerfString file;
     int line;
+    const _PyPerfRun *runs;
+    size_t run_count;
 } _PyPerfEntry;
 
 typedef struct {
@@ -31,9 +39,6 @@ typedef struct {
     int (*begin)(_PyPerfFile *file);
     // Returns the end of what it wrote.
     char *(*encode)(char *out, const _PyPerfEntry *entry);
-    // Reads the address and name of the first item, and returns the item's
-    // size, or 0 if it is incomplete. The address is 0 if it names nothing.
-    size_t (*decode)(const char *data, size_t size, _PyPerfEntry *entry);
     // Appends a piece of another process's file to a _PyPerfFile. NULL if
     // entries have to be encoded again for each process.
     _PyPerfConsumer copy;
@@ -42,12 +47,25 @@ typedef struct {
 extern const _PyPerfBackend _PyPerf_MapBackend;
 extern const _PyPerfBackend _PyPerf_JitdumpBackend;
 
+// Writes the start of a line of a map, up to the name.
+char *_PyPerfMap_PutRange(char *out, uintptr_t address, size_t size);
+
 // Copies a value to unaligned memory and returns the end of the copy.
 static inline char *
 _PyPerf_Put(char *out, const void *value, size_t size)
 {
     __builtin_memcpy(out, value, size);
     return out + size;
+}
+
+// Writes py::QUALNAME:FILENAME.
+static inline char *
+_PyPerf_PutName(char *out, const _PyPerfEntry *entry)
+{
+    out = _PyPerf_Put(out, "py::", 4);
+    out = _PyPerf_Put(out, entry->qualname.data, entry->qualname.size);
+    out = _PyPerf_Put(out, ":", 1);
+    return _PyPerf_Put(out, entry->file.data, entry->file.size);
 }
 
 #endif

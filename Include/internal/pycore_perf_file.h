@@ -10,50 +10,36 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-// The one lock. It guards the files, the stubs and the static buffers, is
-// held across fork(), and never has Python code run under it.
-void _PyPerf_Lock(void);
-void _PyPerf_Unlock(void);
-
-// getpid() without the system call.
-pid_t _PyPerf_ProcessId(void);
-
-#define _PyPerf_PATH_MAX 40
-
-typedef struct {
-    int code;          // an errno value
-    const char *cause; // NULL where strerror(code) says it all
-    char path[_PyPerf_PATH_MAX];
-} _PyPerfError;
-
-extern _PyPerfError _PyPerf_LastError;
-
-// Sets _PyPerf_LastError and returns -1.
-int _PyPerf_Fail(int code, const char *cause, const char *path);
-
-// Prints the first error of a process to standard error. Not a Python
-// warning, which could run Python code or become an exception.
-void _PyPerf_WarnOnce(const _PyPerfError *error);
+#include "pycore_perf_error.h"
 
 typedef struct {
     pid_t pid; // whose file this is; 0 until it is first opened
     int fd;    // may since have been closed, or reused, by the program
     dev_t device;
     ino_t inode;
-    off_t size;    // as of our last write
-    void *mapping; // keeps the inode's number from being reused
+    off_t size;        // as of our last write
+    off_t header_size; // while that is all, the file names nothing
+    off_t charged;     // the size that the budgets have been told of
+    // Keeps the inode's number from being reused, and our lock on the file
+    // from ending when the program closes the descriptor.
+    void *mapping;
+    bool is_nameless; // in memory, and not in /tmp
     char path[_PyPerf_PATH_MAX];
 } _PyPerfFile;
 
 // Opens this process's file, /tmp/<prefix><pid><suffix>, as *file, and maps
 // it with the given protection. Returns 1 when that is the file that *old
 // stands for, with nothing missing: *file then takes the place of *old.
+// It is nameless if *old is.
 int _PyPerfFile_Open(_PyPerfFile *file, const _PyPerfFile *old,
                      const char *prefix, const char *suffix, int protection);
 
 // Whether the descriptor still leads to this process's file, and the file is
 // neither deleted nor truncated. Must come before each batch of appends.
 bool _PyPerfFile_IsCurrent(_PyPerfFile *file);
+
+// Whether a profiler would find the file whole. Opens nothing.
+bool _PyPerfFile_IsInPlace(_PyPerfFile *file);
 
 // Appends all of the data or none of it.
 int _PyPerfFile_Append(_PyPerfFile *file, const char *data, size_t size);
@@ -63,6 +49,9 @@ void _PyPerfFile_Close(_PyPerfFile *file);
 
 // Closes the descriptor and forgets the file.
 void _PyPerfFile_Release(_PyPerfFile *file);
+
+// The same, but first removes the file if it names nothing.
+void _PyPerfFile_Discard(_PyPerfFile *file);
 
 // Takes whole items from the front of a piece of a file, and returns how
 // many bytes that was, or -1. The rest is offered again with what follows.

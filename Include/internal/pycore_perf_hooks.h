@@ -29,15 +29,19 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 
 // In place of a throw that goes through `frame` on its way down a chain of
 // `yield from`.
-#  define _PyPerf_THROW_UNDER(frame, throw, ...)         \
-    (_PyPerf_Active(tstate->interp)                      \
-         ? _PyPerf_ThrowUnder(frame, throw, __VA_ARGS__) \
-         : throw(__VA_ARGS__))
+#  define _PyPerf_THROW_UNDER(frame, throw, ...)                           \
+    __extension__({                                                        \
+_PyPerfStub stub =                                                         \
+    _PyPerf_Active(tstate->interp) ? _PyPerf_ThrowStub(tstate, frame) : 0; \
+stub ? _PyPerf_ThrowUnder(__VA_ARGS__, stub, throw) : throw(__VA_ARGS__);  \
+    })
 
 // At the top of the loop, before it links its first frame. A caller that is
 // not ours is noticed at the first RESUME, which a throw does not reach.
 #  define _PyPerf_LOOP_ENTRY()                                  \
     _PyPerfLoop perf;                                           \
+    _PyPerf_TABLES();                                           \
+    _PyPerf_SET_SPENT(0);                                       \
     _PyPerf_CHECKS_FIRST(0);                                    \
     if (_PyPerf_LIKELY(throwflag == _PyPerf_ENTRY_USUAL)) {     \
       _PyPerf_Begin(&perf, _PyPerf_SLOT, frame);                \
@@ -48,6 +52,7 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
       if (_PyPerf_UNLIKELY(throwflag)) {                        \
         if (throwflag == _PyPerf_ENTRY_HANDOVER) {              \
           throwflag = _PyPerf_TakeOver(&perf, _PyPerf_SLOT);    \
+          _PyPerf_SET_SPENT(_PyPerf_Position()->spent);         \
           if (throwflag < 0) {                                  \
             goto perf_carry_on;                                 \
           }                                                     \
@@ -60,8 +65,9 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 
 // The loop's cold code, where nothing falls through to it.
 #  define _PyPerf_LOOP_LABELS()                                              \
-  perf_poll:                                                                 \
-    if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) {                 \
+    _PyPerf_MARK_LABELS() perf_poll                                          \
+        : if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame))             \
+    {                                                                        \
       DISPATCH();                                                            \
     }                                                                        \
     opcode = oparg = 0;                                                      \
@@ -94,6 +100,34 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
       if (_PyPerf_LIKELY(perf.recording)) {   \
         action(&perf, _PyPerf_SLOT, frame);   \
       }                                       \
+    } while (0)
+
+// Outside an opcode's block, as in 3.11's code for tracing.
+enum {
+    perf_opcode = -1
+};
+
+// After an opcode's label. Tells the macros in its block which opcode it is.
+#  define _PyPerf_OPCODE(op)        \
+    if (_PyPerf_STARTS_FRAME(op)) { \
+      _PyPerf_BURN(1);              \
+    }                               \
+    if (sizeof(enum {perf_opcode = (op)}))
+
+// Before a look at the eval breaker. One turn of a loop can take much longer
+// than a call, so it burns more.
+#  define _PyPerf_BEFORE_BREAKER()           \
+    do {                                     \
+      if (_PyPerf_JUMPS_BACK(perf_opcode)) { \
+        _PyPerf_BURN(4);                     \
+      }                                      \
+    } while (0)
+
+#  define _PyPerf_BURN(fuel)                                            \
+    do {                                                                \
+      if (_PyPerf_UNLIKELY((tstate->_perf_fuel -= (fuel)) < 0)) {       \
+        _PyPerf_Tick(&perf, _PyPerf_SLOT, tstate, frame, &perf_tables); \
+      }                                                                 \
     } while (0)
 
 // The eval breaker's flags when there is nothing to do.
@@ -163,6 +197,8 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
 #  define _PyPerf_CALLED()
 #  define _PyPerf_RETURNED()
 #  define _PyPerf_CALLED_SHIM(shim)
+#  define _PyPerf_OPCODE(op)
+#  define _PyPerf_BEFORE_BREAKER()
 #  define _PyPerf_EXPECTED 0
 #  define _PyPerf_SETTLE(...)
 #  define _PyPerf_POLL()

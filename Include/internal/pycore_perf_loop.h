@@ -5,7 +5,7 @@
 #define Py_INTERNAL_PERF_LOOP_H
 
 #include "pycore_perf_stack.h"
-#include "pycore_perf_trampoline.h"
+#include "pycore_perf_asm.h"
 
 // The slot is where a function saved its caller's frame pointer. In the eval
 // loop it points to the record of the running Python frame.
@@ -32,8 +32,8 @@ typedef struct {
     uintptr_t expected;
     uint32_t hidden;
     uint16_t capacity; // of the block, in records; 0 if the loop has none
-    bool recording;
-    bool handed_over; // to a loop that it called; for python-gdb.py
+    uint8_t recording; // 0, or the _PyPerfDetail that its records have
+    bool handed_over;  // to a loop that it called; for python-gdb.py
     // The rest is only set in a loop that has a block.
     _PyPerfRecord *floor;   // a call takes the slow path from here down
     _PyPerfRecord *ceiling; // and a return from here up
@@ -48,7 +48,14 @@ typedef struct {
     PyObject **stack_pointer;
     int opcode; // 0, unless next_instr has to run as this opcode
     int oparg;
+    uint32_t spent; // for the new loop to note; see pycore_perf_stack.h
 } _PyPerfPosition;
+
+// The eval loop's dispatch table, and the labels that mark lines.
+typedef struct {
+    void **current;
+    void *const *marked;
+} _PyPerfTables;
 
 // perf_block.c: what is in the block.
 void _PyPerfBlock_Push(_PyPerfLoop *loop, _PyPerfSlot *slot,
@@ -63,6 +70,26 @@ size_t _PyPerfBlock_Wanted(const _PyPerfLoop *loop, _PyPerfSlot *slot,
 // Starts or goes on recording in a block of that capacity.
 void _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
                          _PyInterpreterFrame *frame);
+
+// Writes the records afresh, at the level of detail that is in force.
+void _PyPerfBlock_Refresh(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                          _PyInterpreterFrame *frame);
+
+// perf_tick.c
+__attribute__((cold)) void _PyPerf_Tick(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                                        PyThreadState *tstate,
+                                        _PyInterpreterFrame *frame,
+                                        const _PyPerfTables *tables);
+
+// perf_lines.c
+void _PyPerfLines_Register(const _PyPerfTables *found);
+void _PyPerfLines_Switch(bool on);
+// Moves the current record to the frame's instruction.
+void _PyPerfLines_Mark(_PyPerfSlot *slot, _PyInterpreterFrame *frame);
+// For a mark that found no lines. Returns the opcode's plain label.
+void *_PyPerfLines_CatchUp(_PyPerfLoop *loop, _PyPerfSlot *slot,
+                           _PyInterpreterFrame *frame,
+                           _Py_CODEUNIT *instruction, int opcode);
 
 // perf_entry.c: how a loop gets a block, or another one.
 PyObject *_PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame,
@@ -80,12 +107,19 @@ PyObject *_PyPerf_HandOver(_PyPerfLoop *loop, PyThreadState *tstate,
 int _PyPerf_TakeOver(_PyPerfLoop *loop, _PyPerfSlot *slot);
 const _PyPerfPosition *_PyPerf_Position(void);
 
+// perf_under.c
+// Makes a call under records for these stubs, outermost first. With none, the
+// chain of records ends there.
+PyObject *_PyPerf_CallUnder(const _PyPerfStub *stubs, size_t count,
+                            PyObject *(*function)(void *), void *argument);
+// The stub for a frame that a throw() passes through, or 0 for no record.
+_PyPerfStub _PyPerf_ThrowStub(PyThreadState *tstate,
+                              _PyInterpreterFrame *frame);
 typedef PyObject *(*_PyPerfThrow)(PyGenObject *, int, PyObject *, PyObject *,
                                   PyObject *);
-// Calls `throw` under a record for `frame`, which no loop is running.
-PyObject *_PyPerf_ThrowUnder(_PyInterpreterFrame *frame, _PyPerfThrow throw,
-                             PyGenObject *generator, int close, PyObject *type,
-                             PyObject *value, PyObject *traceback);
+PyObject *_PyPerf_ThrowUnder(PyGenObject *generator, int close, PyObject *type,
+                             PyObject *value, PyObject *traceback,
+                             _PyPerfStub stub, _PyPerfThrow throw);
 
 // A sample can land between any two stores, so the slot moves last.
 static inline Py_ALWAYS_INLINE void
@@ -101,7 +135,15 @@ static inline Py_ALWAYS_INLINE void
 _PyPerf_LinkStub(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfStub stub)
 {
     _PyPerf_Link(slot, current,
-                 (_PyPerfRecord){current, _PyPerf_Stubs.arena + stub});
+                 (_PyPerfRecord){current, _PyPerf_Arena + stub});
+}
+
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Mark(_PyPerfSlot *slot, uintptr_t stub, PyCodeObject *code,
+             _Py_CODEUNIT *instruction)
+{
+    uintptr_t offset = (uintptr_t)instruction - (uintptr_t)_PyCode_CODE(code);
+    ((volatile _PyPerfRecord *)*slot)->address = _PyPerf_Arena + stub + offset;
 }
 
 static inline Py_ALWAYS_INLINE void
@@ -109,7 +151,7 @@ _PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *current = *slot;
     _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
-    if (_PyPerf_LIKELY(current > loop->floor && _PyPerfStub_IsValid(stub))) {
+    if (_PyPerf_LIKELY(current > loop->floor && (stub & loop->recording))) {
         _PyPerf_LinkStub(slot, current, stub);
     }
     else {
@@ -152,14 +194,14 @@ _PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
     _PyPerfRecord *top = *slot;
     // Copied, it takes one store.
     static const _PyPerfLoop usual = {.expected = _PyPerf_ACTIVE_BIT,
-                                      .capacity = _PyPerf_USUAL_RECORDS,
-                                      .recording = true};
+                                      .capacity = _PyPerf_USUAL_RECORDS};
     __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, floor));
+    loop->recording = _PyPerf_Detail;
     loop->floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS);
     loop->ceiling = top;
     loop->top = top;
     loop->entry = frame;
-    _PyPerf_LinkStub(slot, top, _PyPerf_StubOf(_PyPerf_FRAME_CODE(frame)));
+    _PyPerf_LinkStub(slot, top, _PyPerf_StubOf(frame));
 }
 
 #endif

@@ -1,7 +1,9 @@
-// How much of a thread's native stack frame records may take.
+// How much of a thread's native stack frame records may take: a sixteenth.
 //
-// The answer depends on an address alone. A count would go wrong whenever a
-// library switches stacks or unwinds past a trampoline.
+// Part of that share is the roomy range, right below the thread's outermost
+// eval loop, where blocks are as large as they like. Below it, blocks are
+// tight and each loop notes what all such blocks down to its own have cost.
+// Neither needs state that a library which switches stacks could upset.
 
 #ifndef Py_INTERNAL_PERF_STACK_H
 #define Py_INTERNAL_PERF_STACK_H
@@ -19,18 +21,17 @@
 #  define _PyPerf_TLS __attribute__((tls_model("local-exec"))) _Thread_local
 #endif
 
-// From this address up, a block of the usual size is always allowed.
-extern _PyPerf_TLS uintptr_t _PyPerf_RoomyFrom;
-
-// The same for the first thread, as a range that no other thread is in.
 typedef struct {
     uintptr_t start;
     size_t size;
 } _PyPerfRange;
 
+// Where a block of the usual size may always start: in this thread, and in
+// the first thread.
+extern _PyPerf_TLS _PyPerfRange _PyPerf_Roomy;
 __attribute__((visibility("hidden"))) extern _PyPerfRange _PyPerf_FirstRoomy;
 
-// False is safe: _PyPerfStack_Allowance() has the last word.
+// False is safe: _PyPerfStack_Room() has the last word.
 static inline bool
 _PyPerfStack_IsRoomy(uintptr_t address)
 {
@@ -38,11 +39,23 @@ _PyPerfStack_IsRoomy(uintptr_t address)
         address - _PyPerf_FirstRoomy.start < _PyPerf_FirstRoomy.size) {
         return true;
     }
-    return address >= _PyPerf_RoomyFrom;
+    return address - _PyPerf_Roomy.start < _PyPerf_Roomy.size;
 }
 
-// How many records a block that starts at this address may hold. `heavy`
-// says that each such block comes with extra native frames.
-size_t _PyPerfStack_Allowance(uintptr_t address, bool heavy);
+// How many records fit between this address and the end of the roomy range:
+// 0, or at least the usual block.
+size_t _PyPerfStack_Room(uintptr_t address);
+
+// How far below the roomy range an address is. 0 on another stack.
+size_t _PyPerfStack_Depth(uintptr_t address);
+
+// How many records a block may hold outside the roomy range, when such blocks
+// have cost `spent` bytes already.
+size_t _PyPerfStack_TightRoom(uintptr_t address, size_t spent);
+
+// Maps the pages below this address, once for each thread. The kernel's copy
+// of a stack for a profiler ends at the first page that was never touched, as
+// in the middle of a large local array.
+void _PyPerfStack_Touch(uintptr_t address);
 
 #endif

@@ -3,6 +3,6 @@
 #ifndef Py_INTERNAL_PERF_VERSION_H
 #define Py_INTERNAL_PERF_VERSION_H
 
-#define PY_PERF_FORK_VERSION "0.1.0"
+#define PY_PERF_FORK_VERSION "0.2.0"
 
 #endif

@@ -147,6 +147,8 @@ class UnwinderTest(PerfCase):
 
 
 class BpftraceTest(PerfCase):
+    features = ("-X", "perf_lines")
+
     def test_ustack(self):
         pid = self.announced_pid(
             self.start(
@@ -171,3 +173,6 @@ class BpftraceTest(PerfCase):
         ]
         expected = ["spin", "handle", "serve", "<module>"]
         self.assertGreater(stacks.count(expected), 10, output[:2000])
+        with open(self.script) as file:
+            line = file.read().splitlines().index("    handle()") + 1
+        self.assertIn(f"py::serve:{self.script}:{line}+", output)

@@ -41,13 +41,12 @@ def stacks_in(profile):
             yield names[::-1]
 
 
-@for_both_backends
-class SamplyTest(SamplingCase):
+class SamplyCase(SamplingCase):
     # `samply import` unwinds these recordings as it does its own.
     call_graph = "dwarf,32000"
     frequency = 199
 
-    def python_stacks(self, source, **keywords):
+    def stacks(self, source, **keywords):
         program = self.python(source, **keywords)
         save = ["--save-only", "--output=profile.json"]
         if samply_can_record():
@@ -58,12 +57,19 @@ class SamplyTest(SamplingCase):
         with open(f"{self.folder}/profile.json") as file:
             stacks = list(stacks_in(json.load(file)))
         self.assertGreater(len(stacks), 20)
+        return stacks
+
+    def python_stacks(self, source, **keywords):
+        stacks = self.stacks(source, **keywords)
         # samply adds a copy of each Python frame without the prefix.
         return [
             [name.partition(":")[0] for name in stack if ".py" in name[-4:]]
             for stack in stacks
         ]
 
+
+@for_both_backends
+class SamplyTest(SamplyCase):
     def test_whole_stack_through_c_and_a_library(self):
         stacks = self.python_stacks("""
             import time, zlib
@@ -93,3 +99,14 @@ class SamplyTest(SamplingCase):
     def test_nothing_is_named_when_off(self):
         stacks = self.python_stacks("spin(0.4)", on=False)
         self.assertEqual([stack for stack in stacks if stack], [])
+
+
+class SamplyLineTest(SamplyCase):
+    features = "-X", "perf_lines"
+
+    def test_a_map_gives_lines(self):
+        stacks = self.stacks("def work():\n    pass\n    spin(0.4)\nwork()")
+        with open(self.script) as file:
+            line = file.read().splitlines().index("    spin(0.4)") + 1
+        names = [name for stack in stacks for name in stack]
+        self.assertGreater(names.count(f"py::work:{self.script}:{line}"), 20)

@@ -23,7 +23,7 @@ _SUBSTITUTIONS = {
     r"'--with-lto=thin'": "'--with-lto'",
 }
 # These only serve to build CPython itself.
-_BUILD_ONLY = r"LLVM_\w+|PGO_PROF_\w+"
+_BUILD_ONLY = r"LLVM_\w+|PGO_PROF_\w+|PERF_\w+FLAGS"
 
 
 def portable(text: str) -> str:
@@ -34,7 +34,9 @@ def portable(text: str) -> str:
 
 def main(library: Path) -> None:
     for makefile in library.glob("config-*/Makefile"):
-        text = re.sub(rf"(?m)^({_BUILD_ONLY})=.*", r"\1=", makefile.read_text())
+        text = re.sub(
+            rf"(?m)^({_BUILD_ONLY})=.*", r"\1=", makefile.read_text()
+        )
         makefile.write_text(portable(text))
     for data in library.glob("_sysconfigdata_*.py"):
         variables = runpy.run_path(str(data))["build_time_vars"]

@@ -38,12 +38,13 @@ def run(arguments: list[str]) -> int:
 
 def main() -> int:
     # Weight: what applications spend their time on, which tests barely do.
-    # It runs with profiling on and off, so that neither counts as cold.
+    # It runs in each mode of profiling, so that none counts as cold.
     programs = str(Path(__file__).with_name("programs.py"))
     tests = ["-m", "test", "--pgo", *(f"test_{name}" for name in TESTS)]
     jobs = [
         ["-X", "perf", *tests],
         ["-X", "perf", programs, "3"],
+        ["-X", "perf_lines", "-X", "perf_tasks", programs, "1"],
         ["-X", "perf=0", programs, "1"],
     ]
     with ThreadPoolExecutor(2) as pool:

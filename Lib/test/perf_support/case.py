@@ -15,11 +15,17 @@ import textwrap
 import time
 import unittest
 
-from .formats import path_of, read_entries, was_written
+from .formats import function_names, path_of, read_entries, was_written
 
-TIMEOUT = 600
+TIMEOUT = 300
 BACKENDS = ("perf", "perf_jit")
-SWITCHES = ("PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT")
+SWITCHES = (
+    "PYTHONPERFSUPPORT",
+    "PYTHON_PERF_JIT_SUPPORT",
+    "PYTHON_PERF_KEEP",
+    "PYTHON_PERF_LINES",
+    "PYTHON_PERF_TASKS",
+)
 
 HAS_ASAN = "-fsanitize=address" in sysconfig.get_config_var("CFLAGS")
 
@@ -53,6 +59,8 @@ def injected(pid):
 
 class PerfCase(unittest.TestCase):
     backend = "perf"
+    # Options for every program, such as "-X perf_lines -X perf_tasks".
+    features = os.environ.get("PERF_TEST_FEATURES", "").split()
     maxDiff = None
 
     def setUp(self):
@@ -85,7 +93,7 @@ class PerfCase(unittest.TestCase):
         """Save a program; return the command that runs it."""
         with open(self.script, "w") as file:
             file.write(PRELUDE + textwrap.dedent(source).lstrip("\n"))
-        switch = ["-X", self.backend] if on else []
+        switch = ["-X", self.backend, *self.features] if on else []
         return [sys.executable, *switch, *options, self.script]
 
     def start(self, command, **variables):
@@ -151,7 +159,7 @@ class PerfCase(unittest.TestCase):
         process.stdin.flush()
 
     def names(self, pid):
-        return [entry.name for entry in read_entries(self.backend, pid)]
+        return function_names(read_entries(self.backend, pid))
 
     def name(self, qualname):
         return f"py::{qualname}:{self.script}"

@@ -5,11 +5,12 @@ on anything that some profiler would reject.
 """
 
 import collections
+import itertools
 import os
 import struct
 
 Entry = collections.namedtuple(
-    "Entry", "address size name file line unwinding", defaults=(None,) * 3
+    "Entry", "address size name file line unwinding rows", defaults=(None,) * 4
 )
 
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
@@ -74,10 +75,11 @@ def parse_dump(data, pid):
         assert (owner, vma, len(code)) == (pid, address, length)
         assert index not in indexes, "code index used twice"
         indexes.add(index)
-        source = _source(pending.pop(2, None), address, length)
+        file, rows = _source(pending.pop(2, None), address, length)
+        line = rows[0][1] if rows else None
         unwinding = _unwinding(pending.pop(4))
         entries.append(
-            Entry(address, length, name.decode(), *source, unwinding)
+            Entry(address, length, name.decode(), file, line, unwinding, rows)
         )
     assert not pending, "records without a load"
     return entries
@@ -85,17 +87,57 @@ def parse_dump(data, pid):
 
 def _source(body, address, length):
     if body is None:
-        return None, None
-    assert struct.unpack_from("2Q", body) == (address, 2)
-    rows, rest = [], body[16:]
-    while rest:
-        file, _, following = rest[16:].partition(b"\0")
-        rows.append((*struct.unpack_from("QI", rest), file.decode()))
-        rest = following
-    _, line, file = rows[0]
-    assert rows == [(address, line, file), (address + length, line, file)]
-    assert line >= 1
-    return file, line
+        return None, []
+    start, count = struct.unpack_from("2Q", body)
+    rows, files, at = [], set(), 16
+    while at < len(body):
+        end = body.index(b"\0", at + 16)
+        rows.append(struct.unpack_from("QI", body, at))
+        files.add(body[at + 16 : end].decode())
+        at = end + 1
+    addresses = [row[0] for row in rows]
+    assert (start, count) == (address, len(rows))
+    assert addresses == sorted(set(addresses))
+    assert (addresses[0], addresses[-1]) == (address, address + length)
+    assert all(line >= 1 for _, line in rows)
+    (file,) = files
+    return file, rows
+
+
+def by_line(entries):
+    """(address, size, name, line) for each line, whatever the backend.
+
+    The line is None, and the name whole, in a stub without lines.
+    """
+    found, group = [], []
+    for entry, following in itertools.zip_longest(entries, entries[1:]):
+        group.append(entry)
+        if following and following.address == entry.address + entry.size:
+            continue
+        is_even = sum(member.size for member in group) % 2 == 0
+        if is_even or not entry.name.startswith("py::"):
+            found += [(e.address, e.size, e.name, None) for e in group]
+        elif entry.rows:
+            found += [
+                (start, end - start, entry.name, line)
+                for (start, line), (end, _) in itertools.pairwise(entry.rows)
+            ]
+        else:
+            for member in group:
+                name, _, line = member.name.rpartition(":")
+                found.append((member.address, member.size, name, int(line)))
+        group = []
+    return found
+
+
+def function_names(entries):
+    """The name of each stub, once and without its lines."""
+    names, end = [], None
+    for address, size, name, line in by_line(entries):
+        if line is None or address != end:
+            names.append(name)
+        end = address + size
+    return names
 
 
 def _unwinding(body):

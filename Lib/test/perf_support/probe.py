@@ -1,5 +1,7 @@
 """What a profiled program uses to look at itself, and to be looked at."""
 
+import bisect
+import operator
 import os
 import sys
 import threading
@@ -7,13 +9,20 @@ import time
 
 import _testperf
 
-from .formats import OMITTED, path_of, read_entries, was_written
+from .formats import (
+    OMITTED,
+    by_line,
+    function_names,
+    path_of,
+    read_entries,
+    was_written,
+)
 
 # The backend that the test case runs under.
 BACKEND = os.environ.get("PERF_TEST_BACKEND", "perf")
 
 _started = time.time()
-_table = (None, {})
+_table = (None, [], [])
 
 
 def activate():
@@ -29,24 +38,35 @@ def has_file():
 
 
 def own_names():
-    return [entry.name for entry in read_entries(BACKEND, os.getpid())]
+    return function_names(read_entries(BACKEND, os.getpid()))
 
 
-def _names_by_address():
+def _entries():
+    """This process's entries in order of address, and those addresses."""
     global _table
     status = os.stat(own_path())
     version = (os.getpid(), status.st_ino, status.st_size)
     if _table[0] != version:
-        entries = read_entries(BACKEND, os.getpid())
-        middles = {e.address + e.size // 2: e.name for e in entries}
-        _table = (version, middles)
-    return _table[1]
+        entries = by_line(read_entries(BACKEND, os.getpid()))
+        entries.sort(key=operator.itemgetter(0))
+        _table = (version, entries, [entry[0] for entry in entries])
+    return _table[1:]
+
+
+def places_of(addresses):
+    """The Python functions among return addresses, each with its line."""
+    entries, starts = _entries()
+    places = []
+    for address in addresses:
+        start, size, name, line = entries[bisect.bisect(starts, address) - 1]
+        # Some profilers look one byte before a return address.
+        if start < address < start + size and name.startswith("py::"):
+            places.append((name, line))
+    return places
 
 
 def names_of(addresses):
-    """The Python functions among return addresses, by this process's file."""
-    names = map(_names_by_address().get, addresses)
-    return [name for name in names if name and name.startswith("py::")]
+    return [name for name, _ in places_of(addresses)]
 
 
 def shown():
@@ -64,16 +84,32 @@ def check():
 
     Returns how many frames it shows before any are omitted.
     """
-    native = names_of(_testperf.return_addresses())
-    cut = native.index(OMITTED) if OMITTED in native else None
+    native, line = places_of(_testperf.return_addresses()), _line()
+    names = [name for name, _ in native]
+    cut = names.index(OMITTED) if OMITTED in names else None
+    with_lines = sys.configure_stack_trampoline()["lines"]
     true, frame = [], sys._getframe()
     while frame is not None and len(true) != cut:
         code = frame.f_code
-        true.append(f"py::{code.co_qualname}:{code.co_filename}")
+        line = frame.f_lineno if true else line
+        true.append((f"py::{code.co_qualname}:{code.co_filename}", line))
         frame = frame.f_back
-    if native[:cut] != true:
+    if names[:cut] != [name for name, _ in true] or (
+        with_lines and not all(map(_agree, native, true))
+    ):
         raise AssertionError(f"shown: {native[:40]}\ntrue: {true[:40]}")
     return len(true)
+
+
+def _line():
+    return sys._getframe(1).f_lineno
+
+
+def _agree(shown, true):
+    """A loop that waited in C through a switch has yet to get its lines."""
+    may_lack = "PERF_TEST_SWITCHING" in os.environ and shown[1] is None
+    # Some instructions have no line, and a module's first has line 0.
+    return shown[1] == true[1] or not true[1] or may_lack
 
 
 def spin(seconds=0.2, ticks=(None,) * 5000):

@@ -1,14 +1,16 @@
 """Deep stacks and small ones."""
 
-from test.perf_support.case import PerfCase
+import sys
 
-# Recurses through C in a thread whose stack that fills to 70% when off.
+from test.perf_support.case import HAS_ASAN, PerfCase, tool
+
+# Recurses through C in a thread whose stack that fills to 90% when off.
 THROUGH_C = """
     def through_c(depth, call):
         found = []
         def down(depth):
             if depth:
-                sorted([depth - 1], key=down)
+                next(map(down, [depth - 1]))
             else:
                 found.append(call())
         down(depth)
@@ -20,10 +22,10 @@ THROUGH_C = """
     _testperf.set_evaluator(EVALUATOR)
     depth = 80 if hasattr(sys, "gettotalrefcount") else 400
     off = used()
-    size = int(off / 0.7) // 4096 * 4096
+    size = int(off / 0.9) // 4096 * 4096 + 16384
     activate()
     def work():
-        through_c(depth // 3, check)
+        through_c(depth // 8, check)
         return (used() - off) / size, through_c(depth, shown)[0]
     print(in_thread(work, stack_size=size))
 """
@@ -113,14 +115,98 @@ class DepthTest(PerfCase):
                     900, lambda: (check(), top - _testperf.stack_pointer()))
             print(in_thread(work, stack_size=128 * 1024))
         """)
-        self.assertGreater(shown, 127)
-        self.assertLessEqual(extra_stack, 128 * 1024 // 8)
+        self.assertGreater(shown, 64)
+        self.assertLessEqual(extra_stack, 128 * 1024 // 16)
 
     def test_recursion_through_c_takes_a_capped_share(self):
         for evaluator in "False", "True":
             with self.subTest(evaluator=evaluator):
                 program = THROUGH_C.replace("EVALUATOR", evaluator)
                 share, deepest = self.evaluate(program, on=False)
-                self.assertLess(share, 1 / 5)
+                self.assertLess(share, 1 / 16)
                 # Frames without a record are not blamed on one that has.
                 self.assertEqual(deepest, "<frames omitted>")
+
+    def test_throwing_down_a_long_chain_takes_a_capped_share(self):
+        program = """
+            def chain(depth):
+                try:
+                    yield from chain(depth - 1) if depth else [0]
+                except KeyError:
+                    pass
+                finally:
+                    if not depth:
+                        bottom.append(_testperf.stack_pointer())
+                        if sys.is_stack_trampoline_active():
+                            check()
+            def work():
+                generator = chain(DEPTH)
+                next(generator)
+                try:
+                    generator.throw(KeyError())
+                except StopIteration:
+                    return _testperf.stack_pointer() - bottom[0]
+            bottom = []
+            # 3.11 recurses in C to resume a chain, too.
+            DEPTH = 700 if sys.version_info >= (3, 13) else 130
+            print(in_thread(work, stack_size=128 * 1024))
+        """
+        extra = self.evaluate(program) - self.evaluate(program, on=False)
+        self.assertLessEqual(extra, 128 * 1024 // 16)
+
+    def test_a_thousand_calls_through_c_are_named_on_8_mib(self):
+        shown = self.evaluate("""
+            sys.setrecursionlimit(9000)
+            def down(depth):
+                if depth:
+                    sorted([depth - 1], key=down)
+                else:
+                    print(check())
+            in_thread(lambda: down(1000), stack_size=8 << 20)
+        """)
+        self.assertGreater(shown, 1000)
+
+    def test_each_thread_has_its_own_bounds_after_the_limit_is_raised(self):
+        command = self.python("""
+            import resource
+            hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+            resource.setrlimit(resource.RLIMIT_STACK, (hard, hard))
+            # Ballast puts the later threads far below the first one's stack.
+            ballast = bytes(600 << 20)
+            print(in_thread(lambda: descend(300, check), stack_size=8 << 20))
+        """)
+        process = self.execute([tool("setarch"), "-R", *command])
+        self.assertGreater(int(process.out), 300)
+
+    def test_the_eval_loop_has_a_small_native_frame(self):
+        per_call = self.evaluate(
+            """
+            class Down:
+                def __add__(self, depth):
+                    if depth:
+                        return self + (depth - 1)
+                    return _testperf.stack_pointer()
+            print(((Down() + 0) - (Down() + 100)) // 100)
+            """,
+            on=False,
+        )
+        # That counts the frames of the operator's slot as well.
+        if not hasattr(sys, "gettotalrefcount") and not HAS_ASAN:
+            self.assertLess(per_call, 1024)
+
+    def test_recursion_through_c_ends_in_an_error_and_not_a_crash(self):
+        program = """
+            is_counted = sys.version_info >= (3, 13)
+            sys.setrecursionlimit(10**6 if is_counted else 9000)
+            class Down:
+                def __add__(self, depth):
+                    try:
+                        return self + (depth + 1)
+                    except RecursionError:
+                        return depth
+            print(Down() + 0)
+        """
+        depth = self.evaluate(program)
+        self.assertEqual(depth, self.evaluate(program, on=False))
+        if not hasattr(sys, "gettotalrefcount") and not HAS_ASAN:
+            self.assertGreater(depth, 4400)

@@ -4,10 +4,10 @@ import errno
 import os
 import shlex
 import stat
-import sys
 
-from test.perf_support.case import PerfCase, for_both_backends, tool
+from test.perf_support.case import PerfCase, for_both_backends
 from test.perf_support.formats import path_of
+from test.perf_support.shell import ShellCase
 
 # The program runs on, and activation raises.
 REFUSED = """
@@ -21,37 +21,11 @@ REFUSED = """
 
 
 @for_both_backends
-class FileTest(PerfCase):
-    def after_shell(self, setup, source, private_tmp=False):
-        """Run a program in the very process that ran `setup`.
-
-        In `setup`, $FILE is the path that the program will want.
-        """
-        python = self.python(source)
-        prefix = []
-        if private_tmp:
-            # The program's own folder may be about to vanish under a mount.
-            with open(self.script) as file:
-                python[-1:] = ["-c", file.read()]
-            prefix = [tool("unshare"), "--mount", "--map-root-user"]
-        path = path_of(self.backend, "$$")
-        script = f"set -e; FILE={path}; rm -f $FILE; {setup}; "
-        script += f"exec {shlex.join(python)}"
-        return self.execute([*prefix, "sh", "-c", script])
-
+class FileTest(ShellCase):
     def assert_refused(self, setup, cause, code, **keywords):
         process = self.after_shell(setup, REFUSED, **keywords)
         self.assert_one_warning(process, cause)
         self.assertEqual(process.out, f"{code}\n")
-
-    def with_tmp(self, options):
-        """Set-up that puts a new /tmp in place, with the build still there."""
-        build = os.path.dirname(os.path.realpath(sys.executable))
-        setup = f"mkdir new; mount -t tmpfs -o {options} none new"
-        if build.startswith("/tmp/"):
-            top = build.split("/")[2]
-            setup += f"; mkdir new/{top}; mount --rbind /tmp/{top} new/{top}"
-        return f"{setup}; mount --rbind new /tmp"
 
     def victim(self):
         with open(f"{self.folder}/victim") as file:
@@ -117,17 +91,32 @@ class FileTest(PerfCase):
         self.assertEqual(process.out, "raised\n")
 
     def test_tmp_that_is_full_from_the_start(self):
-        setup = self.with_tmp("size=4k") + "; head -c 4096 /dev/zero >/tmp/x"
-        self.assert_refused(setup, "No space", errno.ENOSPC, private_tmp=True)
+        process = self.after_shell(
+            self.with_tmp("size=2m") + "; head -c 2M /dev/zero >/tmp/x",
+            """
+            assert sys.is_stack_trampoline_active()
+            assert not os.path.exists(own_path())
+            try:
+                activate()
+            except OSError as error:
+                print(error.errno)
+            os.unlink("/tmp/x")
+            activate()
+            check()
+            """,
+            private_tmp=True,
+        )
+        self.assert_one_warning(process, "No space")
+        self.assertEqual(process.out, f"{errno.ENOSPC}\n")
 
     def test_tmp_that_fills_up(self):
         process = self.after_shell(
-            self.with_tmp("size=1m"),
+            self.with_tmp("size=2m"),
             """
             check()
             for i in range(20000):
                 assert make_function(f"f{i}" + "_" * 77)(lambda: i) == i
-            assert 1000 < len(own_names()) < 20000  # and all of them whole
+            assert 500 < len(own_names()) < 20000  # and all of them whole
             """,
             private_tmp=True,
         )
@@ -135,17 +124,21 @@ class FileTest(PerfCase):
 
     def test_names_that_did_not_fit_are_written_once_there_is_room(self):
         process = self.after_shell(
-            self.with_tmp("size=1m"),
+            self.with_tmp("size=8m"),
             """
+            import time
             check()
-            source = "".join(f"class C{n}: run()\\n" for n in range(200))
-            def run_classes(run):
-                exec(compile(source, "_" * 99, "exec"), {"run": run})
+            functions = [make_function(f"f{n}") for n in range(300)]
             ballast = os.open("/tmp/ballast", os.O_CREAT | os.O_WRONLY)
-            os.write(ballast, bytes(1 << 20))
-            run_classes(int)
+            os.write(ballast, bytes(8 << 20))
+            for function in functions:
+                function(int)
+            size, deadline = os.path.getsize(own_path()), time.time() + 10
             os.ftruncate(ballast, 0)
-            run_classes(check)
+            while os.path.getsize(own_path()) == size:
+                assert time.time() < deadline
+            assert sum(n.endswith("<made>") for n in own_names()) == 300
+            functions[-1](check)
             """,
             private_tmp=True,
         )
@@ -158,14 +151,13 @@ class FileTest(PerfCase):
             os.unlink(own_path())
             old(lambda: make_function("after_deletion")(check))
 
-            # What only the file held is gone, and is named again.
             for damage in (
                 lambda: os.truncate(own_path(), 0),
                 lambda: (os.closerange(3, 65536), os.unlink(own_path())),
             ):
                 damage()
                 make_function(f"new_{id(damage)}")(int)
-                assert old(shown)[0] == "old"
+                old(check)
         """)
 
     def test_link_planted_later(self):

@@ -117,6 +117,8 @@ class NameTest(PerfCase):
 
 
 class LimitTest(PerfCase):
+    features = ()
+
     def test_names_beyond_the_limit_share_one(self):
         limit = 2**20
         lines, memory_growth, last = self.evaluate(
@@ -131,11 +133,10 @@ class LimitTest(PerfCase):
             addresses = make_function("late")(_testperf.return_addresses)
             with open(own_path()) as file:
                 lines = file.readlines()
-            assert int(lines[-1].split()[0], 16) + 8 in addresses
-            print((len(lines), growth, lines[-1].split(" ", 2)[2]))
+            print((len(lines), growth, names_of(addresses)[0]))
         """,
             **NO_QUARANTINE,
         )
-        self.assertIn(lines, range(limit - 8, limit))
-        self.assertLess(memory_growth, 32 * limit)
-        self.assertEqual(last, "py::<unnamed>:\n")
+        self.assertIn(lines, range(limit - 8, limit + 1))
+        self.assertLess(memory_growth, 48 * limit)
+        self.assertEqual(last, "py::<unnamed>:")

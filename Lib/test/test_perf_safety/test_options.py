@@ -4,7 +4,7 @@ import sys
 
 from test.perf_support.case import BACKENDS, SWITCHES, PerfCase
 
-MAP, JITDUMP = SWITCHES
+MAP, JITDUMP = SWITCHES[:2]
 YES = ["1", " 1 ", "2", "-1", "true", "True", "On", "YES", '"1"', "1\r"]
 NO = ["0", " 0", "00", "false", "no", "Off", "'no'"]
 
@@ -19,7 +19,7 @@ class OptionTest(PerfCase):
         return "".join(self.backends_of(process.pid)), process.err
 
     def test_values_mean_what_they_say(self):
-        for backend, variable in zip(BACKENDS, SWITCHES, strict=True):
+        for backend, variable in zip(BACKENDS, (MAP, JITDUMP), strict=True):
             for value in [*YES, *NO, "", " "]:
                 with self.subTest(variable=variable, value=value):
                     expected = (backend if value in YES else "", "")

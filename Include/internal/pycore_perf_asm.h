@@ -1,7 +1,7 @@
 // The contract of Objects/asm_trampoline.S, which includes this file.
 
-#ifndef Py_INTERNAL_PERF_TRAMPOLINE_H
-#define Py_INTERNAL_PERF_TRAMPOLINE_H
+#ifndef Py_INTERNAL_PERF_ASM_H
+#define Py_INTERNAL_PERF_ASM_H
 
 // The trampoline's code lies in its first CODE_SIZE bytes. The rest is for
 // profilers to map their own unwinding data over, and ends in a marker.

@@ -1,0 +1,56 @@
+// The hooks in _asyncio, which show a task under the frames that created it.
+
+#ifndef Py_INTERNAL_PERF_TASKS_H
+#define Py_INTERNAL_PERF_TASKS_H
+
+#include <stdbool.h>
+
+// Stubs, and nothing that keeps a frame or an object alive. Freed with
+// PyMem_Free().
+typedef struct _PyPerfParents _PyPerfParents;
+
+PyAPI_DATA(bool) _PyPerf_TasksOn;
+
+// The parents of a task that this thread is creating, or NULL. The arguments
+// are those of the loop's current task, or NULL.
+PyAPI_FUNC(_PyPerfParents *)
+    _PyPerfParents_New(PyObject *coroutine, const _PyPerfParents *parents);
+
+// Returns step(first, second, third), run under records for the parents. An
+// eager task's first step runs on top of its creator, and needs only a marker.
+PyAPI_FUNC(PyObject *)
+    _PyPerfParents_Step(const _PyPerfParents *parents, bool is_eager,
+                        void (*step)(void), void *first, void *second,
+                        void *third);
+
+#define _PyPerf_TASK_CLEARED(task)    \
+  do {                                \
+    PyMem_Free((task)->perf_parents); \
+    (task)->perf_parents = NULL;      \
+  } while (0)
+
+// `running` maps each event loop to its current task, which may be of another
+// implementation. `is_task` tells whether `found` is a TaskObj.
+#define _PyPerf_TASK_CREATED(task, running, is_task)                   \
+  do {                                                                 \
+    if (_PyPerf_TasksOn) {                                             \
+      PyObject *found = PyDict_GetItem((running), (task)->task_loop);  \
+      TaskObj *creator = found && (is_task) ? (TaskObj *)found : NULL; \
+      _PyPerfParents *parents =                                        \
+          _PyPerfParents_New(creator ? creator->task_coro : NULL,      \
+                             creator ? creator->perf_parents : NULL);  \
+      _PyPerf_TASK_CLEARED(task);                                      \
+      (task)->perf_parents = parents;                                  \
+    }                                                                  \
+  } while (0)
+
+// In place of step(...), which has two or three arguments.
+#define _PyPerf_TASK_STEP(is_eager, step, ...)             \
+  (task->perf_parents == NULL                              \
+       ? step(__VA_ARGS__)                                 \
+       : _PyPerfParents_Step(task->perf_parents, is_eager, \
+                             (void (*)(void))step,         \
+                             _PyPerf_THREE(__VA_ARGS__, NULL, NULL)))
+#define _PyPerf_THREE(first, second, third, ...) first, second, third
+
+#endif
