@@ -6,6 +6,6 @@ if __name__ == "__main__":
     if not sys.flags.safe_path and sys.path[0] == os.getcwd():
         del sys.path[0]
 
-    from .cli import main
+    from .cli.main import main
 
     sys.exit(main())

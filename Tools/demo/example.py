@@ -2,24 +2,27 @@
 
 It makes up orders, stores them as compressed JSON, reads them back and
 sums them up, so the time is shared by Python, json, zlib and the kernel.
+One line is needlessly hot, and each day's upload waits.
 """
 
 import json
 import random
 import secrets
 import tempfile
+import time
 import zlib
 from collections import Counter
 from pathlib import Path
 from typing import TypedDict
 
-DAYS = 80
+DAYS = 50
 ORDERS_PER_DAY = 4000
 PRODUCTS = [
     f"{finish} {thing}"
     for finish in ("oak", "steel", "linen", "copper", "glass")
     for thing in ("lamp", "shelf", "stool", "tray", "vase", "clock")
 ]
+RECALLED = [f"batch {number}" for number in range(150)]
 
 
 class Item(TypedDict):
@@ -73,7 +76,13 @@ def add_up(orders: list[Order], takings: Counter[str]) -> None:
     for order in orders:
         if check_digit(order["code"]):
             for item in order["items"]:
-                takings[item["product"]] += item["cents"]
+                if item["product"] not in RECALLED:  # A set would be faster.
+                    takings[item["product"]] += item["cents"]
+
+
+def upload(path: Path) -> None:
+    """Stands for a slow link."""
+    time.sleep(path.stat().st_size / 5_000_000)
 
 
 def main() -> None:
@@ -83,6 +92,7 @@ def main() -> None:
         for day in range(DAYS):
             path = Path(folder, f"{day}.json.z")
             store(take_orders(dice), path)
+            upload(path)
             add_up(fetch(path), takings)
     product, cents = takings.most_common(1)[0]
     print(f"Best seller: {product}, {cents / 100:,.2f}")

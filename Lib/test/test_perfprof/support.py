@@ -12,6 +12,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
+from perfprof.capture.events import try_sampling
 from test.perf_support.case import BACKENDS
 from test.perf_support.formats import path_of
 
@@ -81,13 +82,27 @@ class Stacks(Counter):
 
         return Stacks({s: count for s, count in self.items() if passes(s)})
 
+    def share(self, *functions):
+        return self.through(*functions).total() / self.total()
+
     def mentioning(self, text):
         return Stacks({s: n for s, n in self.items() if text in ";".join(s)})
 
 
 def environment(**more):
-    ours = {k: v for k, v in os.environ.items() if "PERF" not in k}
+    ours = {
+        k: v
+        for k, v in os.environ.items()
+        if "PERF" not in k and k != "PYTHONUNBUFFERED"
+    }
     return ours | {"PYTHONUTF8": "1"} | more
+
+
+def clock_event():
+    """Options that make plain perf sample what this user may."""
+    if try_sampling(kernel=True):
+        return ["-e", "cpu-clock:u", "--user-callchains"]
+    return ["-e", "cpu-clock"]
 
 
 def run(command, **options):
@@ -123,6 +138,10 @@ def unshared(*options):
     return ["unshare", *as_root, *options]
 
 
+# Each runs a command as one kind of user.
+USERS = {"this user": [], "no privileges": without_privileges()}
+
+
 def with_read_only_tmp():
     code = 'mount -R /tmp /tmp; mount -o remount,bind,ro /tmp; exec "$@"'
     return [*unshared("--mount"), "sh", "-ec", code, "-"]
@@ -146,22 +165,12 @@ class Case(unittest.TestCase):
         path.write_text(PRELUDE + textwrap.dedent(source), encoding="utf-8")
         return path
 
-    def library(self, *flags):
-        """Build libspin.so, whose spin() has no frame pointer."""
-        path = self.folder / "libspin.so"
+    def library(self, *flags, source=SPIN_IN_C, name="libspin.so"):
+        """Build a library, by default with a spin() without frame pointer."""
+        path = self.folder / name
         command = ["cc", "-O1", "-fomit-frame-pointer", "-shared", "-fPIC"]
         command += [*flags, "-xc", "-", "-o", path]
-        run(command, input=SPIN_IN_C, check=True)
-        return path
-
-    def wrapped_perf(self, subcommand, shell_code):
-        """Make a perf that runs some shell code before one subcommand."""
-        path = self.folder / "perf"
-        path.write_text(
-            f'#!/bin/sh\nif [ "$1" = {subcommand} ]; then {shell_code}; fi\n'
-            'exec perf "$@"\n'
-        )
-        path.chmod(0o755)
+        run(command, input=source, check=True)
         return path
 
     def perfprof(self, *arguments, status=0, prefix=(), **options):
@@ -195,6 +204,9 @@ class Case(unittest.TestCase):
             "record", "-o", self.output, *options, script, **more
         )
         return self.stacks()
+
+    def assert_no_notes(self, printed):
+        self.assertNotRegex(printed, r"of the profile|dropped|could not|Still")
 
     def assert_sampled(self, stacks, *functions, least=10):
         count = stacks.through(*functions).total()

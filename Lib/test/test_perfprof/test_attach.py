@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from perfprof import procfs
+from perfprof.host import procfs
 
 from . import support
 from .support import PERFPROF, Case
@@ -49,7 +49,6 @@ RESTLESS = """
             thread = threading.Thread(target=burn, args=[0.001])
             thread.start()
             thread.join()
-            burn(0.001)  # that thread ended before its first sample was due
     threading.Thread(target=churn, daemon=True).start()
     say()
     os.read(0, 1)
@@ -90,8 +89,19 @@ SERVER = """
 
 
 class AttachCase(Case):
+    # What the target and the profiler both run under.
+    user = ()
+
     def attach(self, pid, *options, **more):
-        command = [*PERFPROF, "record", "-o", self.output, "-p", str(pid)]
+        command = [
+            *self.user,
+            *PERFPROF,
+            "record",
+            "-o",
+            self.output,
+            "-p",
+            str(pid),
+        ]
         return self.start([*command, *options], **more)
 
     def detach(self, recorder, number=signal.SIGINT):
@@ -106,7 +116,13 @@ class AttachCase(Case):
 
 class SwitchTest(AttachCase):
     def busy(self, *options, prefix=()):
-        command = [*prefix, sys.executable, *options, self.script(BUSY)]
+        command = [
+            *prefix,
+            *self.user,
+            sys.executable,
+            *options,
+            self.script(BUSY),
+        ]
         target = self.start(command)
         self.assertEqual(target.stdout.readline(), "ready\n")
         return target
@@ -158,13 +174,12 @@ class SwitchTest(AttachCase):
         self.assert_sampled(self.finish(recorder), "main", "serve", "burn")
         self.assertFalse(Path(f"/tmp/perf-{target.pid}.map").exists())
 
-    def test_a_killed_perfprof_leaves_no_perf_running(self):
+    def test_the_next_perfprof_restores_after_one_that_was_killed(self):
         target = self.busy()
         recorder = self.attach_and_work(target)
-        helpers = procfs.families([recorder.pid])[1:]
-        self.assertGreaterEqual(len(helpers), 2)
         recorder.kill()
-        support.wait_until(lambda: not any(map(procfs.is_alive, helpers)))
+        recorder.wait()
+        self.assertTrue(self.is_profiling(target))
         self.finish(self.attach(target.pid, "-d", "0.5"))
         self.assertFalse(self.is_profiling(target))
 
@@ -177,26 +192,114 @@ class SwitchTest(AttachCase):
             wait_for(sys.is_stack_trampoline_active)
             burn(0.2, spin)
         """)
-        target = self.start([sys.executable, script])
+        target = self.start([*self.user, sys.executable, script])
         target.stdout.readline()
         library.unlink()
         shutil.copy(shutil.which("sh"), library)
         stacks = self.finish(self.attach(target.pid))
         # Only root may open a file that has no name any more.
-        if procfs.has_capability(21):
+        if procfs.has_capability(21) and not self.user:
             self.assert_sampled(stacks, "<module>", "burn", "spin", "churn")
         else:
-            self.assert_sampled(stacks, "[callers lost in libspin.so]")
+            self.assert_sampled(stacks, "<module>", "burn", "[libspin.so]")
 
     def test_a_process_that_cannot_write_its_names(self):
         target = self.busy(prefix=support.with_read_only_tmp())
         stacks = self.finish(self.attach(target.pid, "-d", "1"))
-        self.assert_sampled(stacks, "[unnamed Python frames]", least=3)
-        self.assertRegex(self.printed, "Read-only file system.*writable /tmp")
+        self.assert_sampled(stacks, "<module>", "main", "serve")
+        self.assert_no_notes(self.printed)
         self.assertFalse(self.is_profiling(target))
 
+    def test_a_map_that_was_deleted_or_emptied(self):
+        target = self.busy("-Xperf")
+        for damage in os.unlink, lambda path: os.truncate(path, 0):
+            damage(f"/tmp/perf-{target.pid}.map")
+            stacks = self.finish(self.attach(target.pid, "-d", "0.5"))
+            self.assert_share(
+                stacks.through("<module>", "serve")
+                + stacks.through("in_thread"),
+                stacks,
+                0.97,
+            )
+
+    def test_loops_that_wait_in_c_are_named_down_to_the_module(self):
+        script = self.script("""
+            import itertools
+            def handle(request): burn(0.01)
+            def run_loop(): max(map(handle, itertools.count()), key=id)
+            def main(): sorted([0], key=lambda _: run_loop())
+            say("ready")
+            main()
+        """)
+        for options in [], ["-Xperf"]:
+            target = self.start([*self.user, sys.executable, *options, script])
+            target.stdout.readline()
+            stacks = self.finish(
+                self.attach(target.pid, "-d", "0.5", "--by", "line")
+            )
+            whole = stacks.through(
+                "<module>", "main", "run_loop", "handle", "burn"
+            )
+            self.assert_share(whole, stacks, 0.97)
+            self.assert_no_notes(self.printed)
+            line = script.read_text().splitlines().index("main()") + 1
+            self.assert_share(
+                stacks.mentioning(f"work.py:{line});"), stacks, 0.97
+            )
+            target.kill()
+
+    def test_threads_that_wait_in_c_are_not_disturbed(self):
+        script = self.script("""
+            import ctypes, select, threading
+            libc, poller = ctypes.CDLL(None), select.epoll()
+            results, gaps = [], [0]
+            def wait():
+                events = ctypes.create_string_buffer(64)
+                results.append(libc.epoll_wait(poller.fileno(), events, 1, -1))
+            threading.stack_size(128 << 10)
+            for _ in range(3000):
+                threading.Thread(target=wait, daemon=True).start()
+            def switches():
+                return sum(
+                    int(open(f"/proc/self/task/{t.native_id}/status").read().split()[-3])
+                    for t in threading.enumerate()[1:])
+            time.sleep(0.5)
+            before = switches()
+            say("ready")
+            while not select.select([0], [], [], 0)[0]:
+                burn(0.01)
+            say(len(results), switches() - before)
+        """)
+        target = self.start([*self.user, sys.executable, script])
+        target.stdout.readline()
+        for mode in "cpu", "wall":
+            stacks = self.finish(
+                self.attach(target.pid, "-d", "0.3", "--mode", mode)
+            )
+            self.assert_sampled(stacks, "<module>", "burn")
+        # None of them has so much as woken up.
+        self.assertEqual(target.communicate("\n")[0], "0 0\n")
+
+    def test_a_suspended_perfprof_counts_its_losses_and_keeps_its_time(self):
+        target = self.busy()
+        recorder = self.attach(target.pid, "-d", "2", "-F", "2k")
+        support.wait_until(lambda: self.is_profiling(target))
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        recorder.send_signal(signal.SIGCONT)
+        time.sleep(0.2)
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        recorder.send_signal(signal.SIGCONT)
+        self.finish(recorder)
+        self.assertRegex(
+            self.printed, r"in 2\.00 s elapsed(?s:.*)dropped [\d,]{3,} events"
+        )
+
     def test_no_signal_is_lost_while_threads_come_and_go(self):
-        target = self.start([sys.executable, self.script(RESTLESS)])
+        target = self.start(
+            [*self.user, sys.executable, self.script(RESTLESS)]
+        )
         target.stdout.readline()
         sent = 0
         for _ in range(3):
@@ -241,7 +344,7 @@ class ServerTest(AttachCase):
             support.remove_names(pid)
 
     def test_a_prefork_server(self):
-        server = self.start([sys.executable, self.script(SERVER)])
+        server = self.start([*self.user, sys.executable, self.script(SERVER)])
         self.addCleanup(self.stop, server)
         self.address = ("127.0.0.1", int(server.stdout.readline()))
         self.assertEqual(self.states(2), {False})
@@ -262,6 +365,40 @@ class ServerTest(AttachCase):
         self.assert_sampled(stacks, *first, *first[1:], "burn")
         self.assert_sampled(stacks, "<module>", "spawned", "burn")
         self.assertEqual(self.states(3), {False})
+
+    def test_workers_that_come_and_go_are_all_in(self):
+        script = self.script("""
+            def forked(): burn(0.1)
+            def execed(): burn(0.1)
+            if sys.argv[1:]:
+                sys.exit(execed())
+            say("ready")
+            for number in range(10**6):
+                if not os.fork():
+                    if number % 2:
+                        again = [sys.executable, "-IS", __file__, "1"]
+                        os.execv(sys.executable, again)
+                    os._exit(forked() or 0)
+                os.wait()
+        """)
+        server = self.start([*self.user, sys.executable, script])
+        self.addCleanup(self.stop, server)
+        server.stdout.readline()
+        for _ in range(3):
+            stacks = self.finish(self.attach(server.pid, "-d", "1.5"))
+            forked, execed = (
+                stacks.through(f, "burn").total() for f in ("forked", "execed")
+            )
+            self.assertGreater(min(forked, execed), 15)
+            self.assertAlmostEqual(forked, execed, delta=50 + forked / 3)
+
+
+class UnprivilegedSwitchTest(SwitchTest):
+    user = support.without_privileges()
+
+
+class UnprivilegedServerTest(ServerTest):
+    user = support.without_privileges()
 
 
 class RefusalTest(AttachCase):
@@ -299,19 +436,6 @@ class RefusalTest(AttachCase):
             ["record", "-p", str(target.pid)],
             "Remedy: .*SYS_PTRACE",
             prefix=support.without_privileges(),
-        )
-
-    def test_a_process_under_a_debugger(self):
-        script = self.script("""
-            import ctypes
-            ctypes.CDLL(None).ptrace(0, 0, 0, 0)  # PTRACE_TRACEME
-            say(); input()
-        """)
-        target = self.start([sys.executable, script])
-        target.stdout.readline()
-        self.assert_refused(
-            ["record", "-p", str(target.pid)],
-            f"process {os.getpid()} is tracing it",
         )
 
     def test_an_idle_process(self):

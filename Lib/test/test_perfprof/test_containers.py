@@ -4,8 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from perfprof import procfs
-from perfprof.recorder import clock_event
+from perfprof.host import procfs
 
 from . import support
 from .support import PERFPROF
@@ -49,12 +48,6 @@ class ContainerTest(AttachCase):
             *support.unshared("--pid", "--mount-proc", "--kill-child"),
             *("sh", "-ec", ENTER, "-", in_tmp, str(python), "work.py"),
         ]
-        # Nothing is unwound until the container has gone.
-        self.gone = self.folder / "gone"
-        self.late_perf = self.wrapped_perf(
-            "script", "until [ -e gone ]; do sleep 0.05; done"
-        )
-        self.addCleanup(self.gone.touch)
 
     def assert_all_is_named(self, stacks):
         self.assert_sampled(stacks, "<module>", "main", "in_master", "burn")
@@ -67,23 +60,45 @@ class ContainerTest(AttachCase):
         self.assertNotEqual(
             os.stat(f"/proc/{pid}/root/tmp").st_dev, os.stat("/tmp").st_dev
         )
-        recorder = self.attach(pid, "--perf", self.late_perf)
+        recorder = self.attach(pid)
         self.assertEqual(container.wait(support.TIMEOUT), 0)
-        self.gone.touch()
         self.assert_all_is_named(self.finish(recorder))
 
     def test_a_launched_program_starts_a_container(self):
-        code = (
-            "import subprocess, sys; subprocess.run(sys.argv[1:]); "
-            "open('gone', 'w').close()"
-        )
-        command = [*PERFPROF, "record", "-o", self.output]
-        command += ["--perf", self.late_perf, "-c", code, *self.container]
+        command = [*PERFPROF, "record", "-o", self.output, *self.container]
         self.assert_all_is_named(self.finish(self.start(command)))
+
+    def test_waits_and_a_dump_across_namespaces(self):
+        self.script("""
+            import threading
+            def nap(): time.sleep(999)
+            threading.Thread(target=nap, name="napper", daemon=True).start()
+            time.sleep(0.1)
+            say("ready")
+            input()
+        """)
+        container = self.start(self.container)
+        container.stdout.readline()
+        _, pid = procfs.families([container.pid])
+        self.assertRegex(
+            self.perfprof("dump", "-p", str(pid)).stdout,
+            r"thread napper \(\d+\): sleeping\n(.*\n)*? +nap \(/tmp/work.py:",
+        )
+        stacks = self.finish(self.attach(pid, "-d", "0.3", "--mode", "wall"))
+        self.assertAlmostEqual(
+            stacks.share("nap", "[sleeping]"), 0.5, delta=0.03
+        )
 
     def test_plain_perf_with_the_map_copied_out(self):
         self.script(WORK + "    os.system('cat /tmp/perf-1.map >&2')")
-        command = ["perf", "record", "-Nq", "-F", "999", *clock_event()]
+        command = [
+            "perf",
+            "record",
+            "-Nq",
+            "-F",
+            "999",
+            *support.clock_event(),
+        ]
         command += ["--call-graph", "dwarf", "-o", "perf.data"]
         result = support.run(
             [*command, *self.container],

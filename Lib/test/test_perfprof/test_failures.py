@@ -1,9 +1,8 @@
 """`doctor`, and what `record` says when it cannot work."""
 
 import sys
-from pathlib import Path
 
-from perfprof import procfs
+from perfprof.host import procfs
 
 from . import support
 from .support import Case
@@ -44,7 +43,6 @@ class DoctorTest(Case):
         report = self.perfprof(
             "doctor", env=support.environment(**home)
         ).stdout
-        self.assertRegex(report, r"ok +perf +perf version \d")
         self.assertRegex(report, r"ok +trial +[1-9]\d+ of \d+ samples")
         self.assertRegex(report, r"no frame pointers in .*\blean\b")
         self.assertNotRegex(report, r"\bkind\b|_json")
@@ -60,39 +58,36 @@ class DoctorTest(Case):
 
     def test_a_read_only_tmp(self):
         prefix = support.with_read_only_tmp()
-        report = self.perfprof("doctor", prefix=prefix, status=1).stdout
-        self.assertRegex(report, "PROBLEM /tmp .*Read-only.*\n.*--tmpfs /tmp")
+        report = self.perfprof("doctor", prefix=prefix).stdout
+        self.assertRegex(report, "limit +/tmp .*Read-only.*\n.*--tmpfs /tmp")
+        self.assertRegex(report, "ok +trial")
 
 
-class NoPerfTest(Case):
-    def assert_same_advice(self, advice, *options, prefix=()):
-        result = self.assert_refused(
-            ["record", *options, "-c", "print('ran')"], advice, prefix=prefix
-        )
-        self.assertEqual(result.stdout, "")
-        result = self.perfprof("doctor", *options, prefix=prefix, status=1)
-        self.assertRegex(result.stdout, advice)
-
-    def test_perf_is_not_installed(self):
-        self.assert_same_advice("apt install linux-perf", "--perf", "no-perf")
-
+class NoSamplingTest(Case):
     def test_a_container_forbids_perf(self):
         prefix = [sys.executable, self.script(FILTERED)]
-        self.assert_same_advice(
-            "(?s)seccomp filter.*--cap-add PERFMON", prefix=prefix
-        )
-
-    def test_perf_fails_for_a_reason_of_its_own(self):
-        perf = self.wrapped_perf("record", "echo no such event >&2; exit 3")
-        self.assert_same_advice("no such event", "--perf", perf)
-
-    def test_the_program_outlasts_a_failure_of_perf_script(self):
-        perf = self.wrapped_perf("script", "echo out of memory >&2; exit 3")
-        script = self.script("burn(); say(os.getpid())")
+        advice = "(?s)seccomp filter.*--cap-add PERFMON.*20.10.*SYS_ADMIN"
         result = self.assert_refused(
-            ["record", "--perf", perf, script], "script` failed: out of memory"
+            ["record", "-c", "print('ran')"], advice, prefix=prefix
         )
-        self.assertFalse(Path(f"/tmp/perf-{int(result.stdout)}.map").exists())
+        self.assertEqual(result.stdout, "")
+        result = self.perfprof("doctor", prefix=prefix, status=1)
+        self.assertRegex(result.stdout, advice)
+
+    def test_without_libdw_the_package_is_named_and_saved_files_open(self):
+        (self.folder / "saved.folded").write_text("main;work 3\n")
+        for error, package in (
+            ("ModuleNotFoundError", "libdw-dev"),
+            ("ImportError", "libdw1"),
+        ):
+            self.script(f"raise {error}('libdw.so.1')", "_perfprof.py")
+            environment = support.environment(
+                PYTHONPATH=str(self.folder), PYTHONDONTWRITEBYTECODE="1"
+            )
+            self.assert_refused(
+                ["record", "-c", "0"], f"install {package}", env=environment
+            )
+            self.perfprof("report", "saved.folded", env=environment)
 
 
 class UsageTest(Case):
@@ -100,10 +95,17 @@ class UsageTest(Case):
         for arguments, message, status in (
             ([], "name either a script", 1),
             (["-p", "1", "work.py"], "name either a script", 1),
-            (["missing.py"], "cannot find the script missing.py", 1),
-            (["pytest"], "use -m pytest", 1),
+            (
+                ["missing.py"],
+                "cannot find the script or command missing.py",
+                1,
+            ),
+            (["no_such_tool"], "use -m no_such_tool", 1),
             (["-m"], "-m needs an argument", 1),
-            (["-d", "1", "-c", "0"], "-d goes with -p", 1),
+            (["--perf", "perf", "-c", "0"], "--perf is gone", 2),
+            (["--by", "colour", "-c", "0"], "not one of process", 2),
+            (["--every", "5", "-c", "0"], "needs {time}", 1),
+            (["--keep", "5", "-c", "0"], "goes with --every", 1),
             (["-p", "gunicorn"], "not a process ID", 2),
             (["-p", "1", "-d", "soon"], "not a time such as", 2),
             (["-F", "0", "-c", "0"], "not a rate", 2),

@@ -57,6 +57,87 @@ class ProgramTest(Case):
                 self.assertEqual(result.stdout, "['-p', '--', '1']\n")
                 self.assert_sampled(self.stacks(), "handle", "burn")
 
+    def test_any_command_runs_as_in_a_shell_and_is_named(self):
+        self.script(WORK.replace("burn()", "burn(0.4)"))
+        tools = self.folder / "bin"
+        tools.mkdir()
+        run_it = f'exec "{sys.executable}" work.py\n'
+        for name, text in (
+            ("tool", f"#!/bin/sh\n{run_it}"),
+            ("plain.sh", run_it),
+        ):
+            (tools / name).write_text(text)
+            (tools / name).chmod(0o755)
+        path = f"{tools}:{os.environ['PATH']}"
+        for words in (
+            ["tool", "-q"],
+            ["bin/plain.sh"],
+            ["--", "env", "-i", "A=1", sys.executable, "work.py"],
+            [sys.executable, "-I", "work.py"],
+        ):
+            with self.subTest(words):
+                environment = support.environment(PATH=path)
+                self.perfprof(
+                    "record", "-o", self.output, *words, env=environment
+                )
+                self.assert_sampled(
+                    self.stacks(), "<module>", "handle", "burn", least=150
+                )
+
+    def test_a_duration_ends_the_recording_and_not_the_program(self):
+        stacks = self.record(
+            "def early(): burn(0.1)\ndef late(): burn(0.1)\n"
+            "early(); time.sleep(2.5); late(); say('done')",
+            *("-d", "2"),
+        )
+        self.assertEqual(self.result.stdout, "done\n")
+        self.assert_sampled(stacks, "early")
+        self.assertFalse(stacks.through("late"))
+
+    def test_the_program_inherits_what_it_would_without_us(self):
+        shell = (
+            "grep -E 'SigBlk|SigIgn' /proc/self/status; "
+            "ulimit -Sn; ls /proc/self/fd"
+        )
+        limited = ["sh", "-c", 'ulimit -Sn 300; exec "$@"', "-"]
+        alone = support.run([*limited, "sh", "-c", shell]).stdout
+        result = self.perfprof("record", "sh", "-c", shell, prefix=limited)
+        self.assertEqual(result.stdout, alone)
+        code = "import sys; print(sys.stdout.write_through)"
+        self.assertEqual(
+            self.perfprof("record", "-u", "-c", code).stdout, "True\n"
+        )
+
+    def test_each_signal_arrives_once_however_it_is_sent(self):
+        script = self.script("""
+            import signal
+            wanted = {signal.SIGTERM, signal.SIGUSR1, signal.SIGRTMIN}
+            signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+            say("ready")
+            for _ in sys.stdin:
+                got = iter(lambda: signal.sigtimedwait(wanted, 0.5), None)
+                say(*(i.si_signo for i in got))
+        """)
+        recorder = self.start(
+            [*PERFPROF, "record", script], start_new_session=True
+        )
+        recorder.stdout.readline()
+        for send in os.killpg, os.kill:
+            print(file=recorder.stdin, flush=True)
+            numbers = [
+                signal.SIGUSR1,
+                signal.SIGTERM,
+                signal.SIGRTMIN,
+                signal.SIGRTMIN,
+            ]
+            for number in numbers:
+                send(recorder.pid, number)
+            self.assertCountEqual(
+                map(int, recorder.stdout.readline().split()), numbers
+            )
+        recorder.stdin.close()
+        self.assertEqual(recorder.wait(support.TIMEOUT), 0)
+
     def test_the_user_s_modules_do_not_shadow_ours(self):
         for name in ("secrets", "json", "platform"):
             (self.folder / f"{name}.py").write_text("print('mine')")
@@ -175,6 +256,25 @@ class ChildrenTest(Case):
             stacks - stacks.mentioning("[stack cut"), stacks, 0.95
         )
 
+    def test_many_short_workers_under_a_low_limit_on_descriptors(self):
+        stacks = self.record(
+            """
+            def worker(): burn(0.004)
+            def master(): burn(0.6)
+            for _ in range(600):
+                if not os.fork():
+                    os._exit(worker() or 0)
+                os.wait()
+            master()
+            """,
+            prefix=["sh", "-c", 'ulimit -n 64; exec "$@"', "-"],
+        )
+        workers, master = (
+            stacks.through(f, "burn").total() for f in ("worker", "master")
+        )
+        self.assertAlmostEqual(workers / (workers + master), 0.8, delta=0.05)
+        self.assertLess(stacks.share("[unnamed Python frames]"), 0.01)
+
     def test_other_programs_appear_under_their_name(self):
         stacks = self.record("""
             os.system("head -c 8000000 /dev/urandom | gzip >/dev/null")
@@ -224,6 +324,9 @@ class LeftoversTest(Case):
         """)
         pid = int(self.result.stdout)
         try:
+            self.assertRegex(
+                self.result.stderr, f"Still running.*process {pid}"
+            )
             self.assertIn("py::", Path(f"/tmp/perf-{pid}.map").read_text())
         finally:
             with suppress(ProcessLookupError):

@@ -1,15 +1,12 @@
 """The files that perfprof writes, and names that must stay text."""
 
-import html
 import json
-import os
-import re
 import shutil
 from unittest import mock
 
 import perfprof
-from perfprof import page
-from perfprof.output import Output
+from perfprof.export import output, page
+from perfprof.export.output import Output
 
 from . import support
 from .support import Case, Stacks
@@ -22,6 +19,7 @@ NAMES = {
     "<!-- $title &amp; 名前": "<!-- $title &amp; 名前",
     "red\x1b[31m\x9b\u202e\nline": r"red\x1b[31m\x9b\u202e\x0aline",
     "one;two 3": "one;two 3",
+    "👩\u200d🔬\u3000wide": "👩\u200d🔬\u3000wide",
 }
 NAMED = f"""
     import zlib
@@ -32,51 +30,11 @@ NAMED = f"""
         type(template)(code, globals())()
     other()
 """
-# Added to a page to use it as a person would, and to say what it showed.
-DRIVER = """
-<script>
-const pause = () => new Promise((resolve) => setTimeout(resolve, 300));
-const find = (name) => [...document.querySelectorAll("g.frame")]
-  .filter((g) => g.getAttribute("name") === name)
-  .sort((a, b) => b.getAttribute("width") - a.getAttribute("width"))[0];
-const look = () => [...document.querySelectorAll("g.frame")].map((g) => ({
-  name: g.getAttribute("name"),
-  width: Number(g.getAttribute("width")),
-  colour: g.querySelector("rect").getAttribute("fill"),
-}));
-const enter = (id, value, event) => {
-  document.getElementById(id).value = value;
-  document.getElementById(id).dispatchEvent(new Event(event));
-};
-const seen = { errors: [] };
-addEventListener("error", (event) => seen.errors.push(event.message));
-window.alert = () => seen.errors.push("alert");
-(async () => {
-  await pause();
-  seen.start = look();
-  seen.images = document.images.length;
-  const frame = find("<script> (work.py)");
-  frame.dispatchEvent(new MouseEvent("mouseover"));
-  seen.details = document.getElementById("details").textContent;
-  seen.tooltip = frame.querySelector("title").textContent;
-  frame.dispatchEvent(new MouseEvent("click"));
-  seen.zoomed = look();
-  document.getElementById("reset").click();
-  seen.reset = look();
-  enter("search", " OTHER (", "input");
-  seen.searched = look();
-  seen.matches = document.getElementById("matches").textContent;
-  enter("view", "all", "change");
-  seen.all = look();
-  document.body.textContent = JSON.stringify(seen);
-})();
-</script>
-"""
 
 
 class FormatsTest(Case):
     def test_formats_agree_and_names_stay_text(self):
-        stacks = self.record(NAMED, "-o", "out.speedscope.json", "--top", "30")
+        stacks = self.record(NAMED, "-o", "out.speedscope.json", "--top", "60")
         document = json.loads(
             (self.folder / "out.speedscope.json").read_bytes()
         )
@@ -87,19 +45,21 @@ class FormatsTest(Case):
             sampled["samples"], sampled["weights"], strict=True
         ):
             in_json[tuple(frames[index]["name"] for index in stack)] += weight
-        self.assertEqual(in_json.total(), stacks.total())
-        self.assertEqual(sampled["endValue"], stacks.total())
+        self.assertEqual(sampled["unit"], "seconds")
+        self.assertAlmostEqual(sampled["endValue"], in_json.total())
+        self.assertAlmostEqual(in_json.total() * 499, stacks.total(), delta=1)
 
         file = self.folder / "work.py"
         for shown in NAMES.values():
             folded = shown.replace(";", r"\x3b")
             self.assert_sampled(stacks, "<module>", folded, "burn")
-            self.assertEqual(
-                in_json.through(shown).total(),
+            self.assertAlmostEqual(
+                in_json.through(shown).total() * 499,
                 stacks.mentioning(f";{folded} ({file})").total(),
+                delta=1,
             )
-            self.assertIn(f"{shown} ({file})\n", self.result.stderr)
-        self.assertTrue(self.result.stderr.replace("\n", "").isprintable())
+            self.assertIn(f"{shown} (work.py)\n", self.result.stderr)
+        self.assertNotRegex(self.result.stderr, "[\x1b\x9b\u202e]")
 
     def test_a_terminal_that_knows_only_ascii(self):
         environment = support.environment(PYTHONIOENCODING="ascii")
@@ -107,67 +67,16 @@ class FormatsTest(Case):
         self.assertIn(r"\xe9 \u540d", self.result.stderr)
         self.assert_sampled(stacks.mentioning("é 名"), "burn")
 
-    def test_the_page_in_a_browser(self):
-        stacks = self.record(NAMED, "-o", "page.HTML")
-        seen = self.browse(self.folder / "page.HTML")
-        self.assertEqual((seen["errors"], seen["images"]), ([], 0))
-
-        def widest(state, name):
-            found = [frame for frame in seen[state] if frame["name"] == name]
-            return max(found, key=lambda frame: frame["width"], default=None)
-
-        for shown in NAMES.values():
-            self.assertTrue(widest("start", f"{shown} (work.py)"), shown)
-        script, other = "<script> (work.py)", "other (work.py)"
-        count = stacks.through("<script>").total()
-        self.assertIn(f"{script} · {count} samples", seen["details"])
-        self.assertEqual(seen["tooltip"], seen["details"])
-
-        full = widest("start", "all")["width"]
-        self.assertAlmostEqual(
-            widest("start", script)["width"], full * count / stacks.total()
+    def test_a_saved_profile_reports_as_its_recording_did(self):
+        self.record(NAMED, "-o", "saved.pb.gz", "--by", "line,thread")
+        folded, tables = self.output.read_text(), self.result.stderr
+        result = self.perfprof(
+            "report", "saved.pb.gz", "-o", "-", "--by", "line,thread"
         )
-        self.assertAlmostEqual(widest("zoomed", script)["width"], full)
-        self.assertIsNone(widest("zoomed", other))
-        self.assertAlmostEqual(
-            widest("reset", script)["width"], widest("start", script)["width"]
+        self.assertEqual(result.stdout, folded)
+        self.assertEqual(
+            result.stderr.strip(), tables.partition("Wrote")[0].strip()
         )
-
-        def hue(state, name):
-            return re.search(r"\d+", widest(state, name)["colour"])[0]
-
-        kinds = (script, "builtin_sum", "deflate", "all")
-        self.assertEqual(len({hue("start", name) for name in kinds}), 4)
-        self.assertNotEqual(hue("searched", other), hue("start", other))
-        self.assertEqual(hue("searched", script), hue("start", script))
-        count = stacks.through("other").total()
-        self.assertRegex(seen["matches"], f"^{count} samples")
-        self.assertTrue(widest("all", "Py_BytesMain"))
-        self.assertIsNone(widest("start", "Py_BytesMain"))
-
-    def browse(self, path):
-        """Open a copy of a page, with no other file beside it."""
-        alone = self.folder / "alone"
-        alone.mkdir()
-        copy = alone / "copy.html"
-        copy.write_bytes(path.read_bytes() + DRIVER.encode())
-        command = [
-            shutil.which("chromium") or "chromium-browser",
-            "--headless",
-        ]
-        command += ["--no-sandbox"] if os.geteuid() == 0 else []
-        command += [
-            *("--disable-gpu", "--disable-quic", "--no-first-run"),
-            *("--disable-background-networking", "--disable-sync"),
-            *("--disable-component-update", "--window-size=1400,900"),
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            f"--user-data-dir={self.folder / 'browser'}",
-            *("--virtual-time-budget=5000", "--dump-dom", copy.as_uri()),
-        ]
-        document = support.run(command, check=True).stdout
-        body = re.search(r"<body>(\{.*\})\s*</body>", document, re.S)
-        self.assertTrue(body, document[-2000:])
-        return json.loads(html.unescape(body[1]))
 
 
 class DestinationTest(Case):
@@ -185,8 +94,11 @@ class DestinationTest(Case):
             self.assertEqual(result.stdout, "")
 
     def test_a_build_without_the_scripts_refuses_a_page(self):
-        shutil.copy(page._HERE / "vendor.json", self.folder)
-        with mock.patch.object(page, "_HERE", self.folder):
+        shutil.copy(page._PACKAGE / "vendor.json", self.folder)
+        with (
+            mock.patch.object(page, "_PACKAGE", self.folder),
+            mock.patch.object(output, "_VENDOR", self.folder / "vendor"),
+        ):
             with self.assertRaisesRegex(perfprof.Error, "write a .speedscope"):
                 Output(str(self.folder / "out.html"))
             Output(str(self.output))

@@ -7,12 +7,12 @@ import sys
 import tracemalloc
 
 import perfprof
-from perfprof import wire
-from perfprof.recorder import clock_event
+from perfprof.perfdata.header import MAGIC, PIPE_HEADER
 from test.perf_support.case import NEWER_PERF, tool
 
 from . import support
-from .support import Case, Stacks
+from .support import Case, Stacks, clock_event
+from .synthetic import Recording
 
 WORK = """
     import zlib
@@ -72,7 +72,7 @@ class KindsTest(RecordingCase):
         for perf in ("perf", tool(NEWER_PERF)):
             with self.subTest(perf):
                 self.perf_record(*DWARF, perf=perf)
-                self.assert_whole(self.report(self.data, "--perf", perf))
+                self.assert_whole(self.report(self.data))
 
     def test_jitdump_before_and_after_inject(self):
         self.perf_record(*DWARF, "-k", "1", switch="-Xperf_jit")
@@ -127,37 +127,105 @@ class KindsTest(RecordingCase):
         (self.folder / name).write_bytes(content)
         self.assert_whole(self.report())
 
+    def test_loading_leaves_the_caller_s_limits_alone(self):
+        self.perf_record("-g")
+        code = (
+            "import perfprof, resource as r; "
+            "r.setrlimit(r.RLIMIT_NOFILE, (99, 999)); "
+            "perfprof.load('perf.data'); print(r.getrlimit(r.RLIMIT_NOFILE))"
+        )
+        result = support.run([sys.executable, "-c", code], cwd=self.folder)
+        self.assertEqual(result.stdout, "(99, 999)\n")
+
+    def test_a_binary_that_changed_since_gives_no_wrong_name(self):
+        library = self.library()
+        self.script(
+            "import ctypes; say(os.getpid()); "
+            "burn(0.2, ctypes.CDLL('./libspin.so').spin)"
+        )
+        command = [
+            "perf",
+            "record",
+            "-Nq",
+            *clock_event(),
+            *DWARF,
+            "-F999",
+            "--output=perf.data",
+        ]
+        pid = support.run(
+            [*command, sys.executable, "-Xperf", "work.py"], cwd=self.folder
+        ).stdout
+        self.addCleanup(support.remove_names, int(pid))
+        other = self.library(
+            source=support.SPIN_IN_C.replace("churn", "wrong").replace(
+                "++;", "--;"
+            ),
+            name="new.so",
+        )
+        other.replace(library)
+        stacks = self.report()
+        self.assertFalse(stacks.through("wrong"))
+        self.assert_sampled(stacks, "<module>", "burn", "[libspin.so]")
+        self.assertIn("libspin.so was deleted or replaced", self.result.stdout)
+
+
+class SyntheticTest(RecordingCase):
+    """Files of kinds that this machine's perf would not write."""
+
+    def load(self, recording):
+        recording.save(self.data)
+        return Stacks.parse(
+            perfprof.render(perfprof.load(self.data), ".folded", "python")
+        )
+
+    def test_names_as_version_0_1_wrote_them(self):
+        for backend in "map", "jitdump":
+            with self.subTest(backend):
+                recording = Recording(backend=backend)
+                recording.sample(["<module>", "Order.total"], count=3)
+                stacks = self.load(recording).through(
+                    "<module>", "Order.total"
+                )
+                self.assertEqual(
+                    [s[-1] for s in stacks.elements()],
+                    ["Order.total (/app.py)"] * 3,
+                )
+
+    def test_one_very_large_round_is_put_in_order(self):
+        recording = Recording()
+        # One CPU's buffer comes first, though the mapping was made on another.
+        mapping = recording.records.pop()
+        recording.sample(["work"], count=400_000, padding=300)
+        recording.records.append(mapping)
+        self.assertEqual(self.load(recording).through("work").total(), 400_000)
+
+    def test_the_idle_task(self):
+        recording = Recording()
+        recording.sample([], pid=0, count=5)
+        self.assertEqual(self.load(recording), {("[idle CPU]",): 5})
+
+    def test_deferred_call_chains_are_refused_with_the_cause(self):
+        Recording(flags=1 << 38).save(self.data)
+        self.assert_refused(["report"], "deferred .*fp,defer")
+
     def test_memory_does_not_follow_the_number_of_samples(self):
-        self.perf_record("-g", "-o", "-")
-        data = self.data.read_bytes()
-        at, records = len(wire.PIPE_HEADER), []
-        while at < len(data):
-            kind, _, size = wire.HEADER.unpack_from(data, at)
-            records.append((kind, data[at : at + size]))
-            at += size
-        start = b"".join(
-            r for k, r in records if k not in (wire.SAMPLE, wire.EXIT)
-        )
-        samples = [record for kind, record in records if kind == wire.SAMPLE]
-        one_round = b"".join(samples) + wire.record(
-            wire.FINISHED_ROUND, 0, b""
-        )
         peaks = []
-        for count in (25_000, 75_000):
-            rounds = count // len(samples)
-            self.data.write_bytes(
-                wire.PIPE_HEADER + start + one_round * rounds
-            )
+        for rounds in 60, 600:
+            recording, chance = Recording(), random.Random(0)
+            for _ in range(rounds):
+                for _ in range(500):
+                    recording.sample(["main", f"f{chance.randrange(200)}"])
+                recording.end_round()
+            recording.save(self.data)
             tracemalloc.start()
             try:
-                profile = perfprof.load(self.data)
+                self.assertEqual(
+                    perfprof.load(self.data).samples, 500 * rounds
+                )
                 peaks.append(tracemalloc.get_traced_memory()[1])
             finally:
                 tracemalloc.stop()
-            self.assertEqual(profile.samples, rounds * len(samples))
         self.assertLess(peaks[1], 1.5 * peaks[0])
-        stacks = Stacks.parse(perfprof.render(profile, ".folded"))
-        self.assert_sampled(stacks, "handle", "burn", least=10_000)
 
 
 class BadInputTest(RecordingCase):
@@ -168,9 +236,10 @@ class BadInputTest(RecordingCase):
     def test_missing_empty_and_foreign_files(self):
         self.assert_refused(["report"], "perf.data: No such file")
         self.refused(b"", "empty")
-        self.refused(b"main;handle 12\n" * 99, "not a perf recording")
-        self.refused(wire.MAGIC[::-1] + bytes(200), "other byte order")
-        self.refused(wire.PIPE_HEADER, "no events")
+        self.refused(b"\x7fELF" + bytes(99), "not a perf recording")
+        self.refused(b"Dear reader,\n", "line 1 is not a stack and a count")
+        self.refused(MAGIC[::-1] + bytes(200), "other byte order")
+        self.refused(PIPE_HEADER, "no events")
 
     def test_truncated_and_damaged_files(self):
         self.perf_record("-g")

@@ -1,9 +1,9 @@
 """Whole stacks by default, honest gaps otherwise, and the three views."""
 
+import os
 import re
 
-from perfprof import permissions
-from test.perf_support.case import NEWER_PERF, tool
+from perfprof.capture.events import try_sampling
 
 from . import support
 from .support import Case
@@ -23,8 +23,8 @@ MIXED = """
 IN_LIBRARY = """
     import ctypes
     def native(): burn(0.15, ctypes.CDLL("./libspin.so").spin)
-    def plain(): burn()
-    native(); plain()
+    def plain(): burn(0.2)
+    plain(); native()
 """
 DEEP = """
     def through_c(depth):
@@ -38,6 +38,23 @@ SMALL_THREAD = """
     threading.stack_size(128 << 10)
     threading.Thread(target=inlined, args=[9000]).start()
 """
+SHORT_THREADS = """
+    import threading
+    spent = {"request": 0, "housekeeping": 0}
+    def work(name, seconds):
+        start = time.thread_time()
+        burn(seconds, lambda: sum(range(200)))
+        spent[name] += time.thread_time() - start
+    def request(): work("request", 0.001)
+    def housekeeping(): work("housekeeping", 0.4)
+    for _ in range(2000):
+        thread = threading.Thread(target=request)
+        thread.start()
+        thread.join()
+    housekeeping()
+    cpu = time.process_time()
+    say(cpu, *(seconds / cpu for seconds in spent.values()))
+"""
 THROUGH_C = """
     import zlib
     def key(n): burn(0.3, lambda: zlib.compress(os.urandom(30000)))
@@ -48,10 +65,11 @@ THROUGH_C = """
 
 class CallersTest(Case):
     def test_python_json_and_zlib_keep_their_callers(self):
-        for perf in ("perf", tool(NEWER_PERF)):
-            with self.subTest(perf):
-                stacks = self.record(MIXED, "--perf", perf)
-                self.assert_share(stacks.through("<module>"), stacks, 0.95)
+        for user, prefix in support.USERS.items():
+            with self.subTest(user):
+                stacks = self.record(MIXED, prefix=prefix)
+                self.assert_share(stacks.through("<module>"), stacks, 0.9)
+                self.assert_no_notes(self.result.stderr)
                 in_zlib = stacks.mentioning("libz.")
                 called = in_zlib.through("<module>", "main", "burn", "squeeze")
                 self.assert_share(called, in_zlib, 0.95)
@@ -79,8 +97,118 @@ class CallersTest(Case):
 
     def test_a_library_without_unwinding_tables(self):
         self.library("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-        stacks = self.record(IN_LIBRARY)
-        self.assert_lost_in_library(stacks, "has no unwinding tables")
+        self.assert_callers_survive()
+
+    def test_a_library_whose_tables_are_wrong(self):
+        push = (
+            "sub $4096, %rsp"
+            if os.uname().machine == "x86_64"
+            else "sub sp, sp, 4096"
+        )
+        pop = push.replace("sub", "add")
+        call = f'__asm__("{push}"); churn(); __asm__("{pop}");\n    total++'
+        self.library(
+            source=support.SPIN_IN_C.replace("churn();\n    total++", call)
+        )
+        self.assert_callers_survive()
+
+    def test_large_arrays_on_the_stack(self):
+        # The first has pages that nothing touches. No sample holds the second.
+        for size, *least in (40_000, 0.99), (900_000, 0.8, "2"):
+            with self.subTest(size):
+                array = (
+                    f"volatile char big[{size}]; big[0] = 0; "
+                    "churn();\n    total++"
+                )
+                self.library(
+                    source=support.SPIN_IN_C.replace(
+                        "churn();\n    total++", array
+                    )
+                )
+                self.assert_callers_survive(*least)
+
+    def assert_callers_survive(self, least=0.99, seconds="0.5"):
+        for prefix in support.USERS.values():
+            stacks = self.record(
+                IN_LIBRARY.replace("0.15", seconds), prefix=prefix
+            )
+            inside = stacks.through("churn")
+            self.assert_share(
+                inside.through("<module>", "native", "burn"), inside, least
+            )
+
+    def test_another_jit_is_named_by_its_own_map(self):
+        stacks = self.record("""
+            import ctypes, mmap
+            # Counts a register down, having spoilt the frame pointer.
+            CODE = {
+                "x86_64": "55 31ed b9a0860100 ffc9 75fc 5d c3",
+                "aarch64": "e9031daa fd031faa e0ff9f52 00040071 "
+                    "e1ffff54 fd0309aa c0035fd6",
+            }
+            memory = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)
+            memory.write(bytes.fromhex(CODE[os.uname().machine]))
+            address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+            with open(f"/tmp/perf-{os.getpid()}.map", "a") as file:
+                file.write(f"{address:x} 40 jitted_kernel\\n")
+            def simulate(): burn(0.3, ctypes.CFUNCTYPE(None)(address))
+            simulate()
+        """)
+        inside = stacks.through("jitted_kernel")
+        self.assert_share(
+            inside.through("<module>", "simulate", "burn"), inside, 0.99
+        )
+
+    def test_a_library_that_is_replaced_meanwhile_keeps_its_names(self):
+        for prefix in support.USERS.values():
+            self.library()
+            self.library(
+                source=support.SPIN_IN_C.replace("churn", "wrong"),
+                name="new.so",
+            )
+            stacks = self.record(
+                """
+                import ctypes
+                spin = ctypes.CDLL("./libspin.so").spin
+                os.replace("new.so", "libspin.so")
+                burn(0.2, spin)
+                """,
+                prefix=prefix,
+            )
+            self.assertFalse(stacks.through("wrong"))
+            self.assert_share(
+                stacks.mentioning("libspin").through("burn"), stacks, 0.4
+            )
+
+    def test_shares_hold_while_the_rate_changes(self):
+        stacks = self.record("""
+            import threading
+            def before(): burn(0.4)
+            def after(): burn(0.4)
+            before()
+            for _ in range(300):
+                thread = threading.Thread(target=burn, args=[0.001, int])
+                thread.start()
+                thread.join()
+            time.sleep(1.5)
+            after()
+        """)
+        for phase in "before", "after":
+            self.assertAlmostEqual(
+                stacks.through(phase).total(), 200, delta=40
+            )
+
+    def test_threads_that_live_for_a_millisecond(self):
+        for prefix in support.USERS.values():
+            stacks = self.record(SHORT_THREADS, prefix=prefix)
+            cpu, request, housekeeping = map(float, self.result.stdout.split())
+            self.assertAlmostEqual(stacks.total() / 499, cpu, delta=cpu * 0.05)
+            self.assertAlmostEqual(
+                stacks.share("request"), request, delta=0.05
+            )
+            self.assertAlmostEqual(
+                stacks.share("housekeeping"), housekeeping, delta=0.05
+            )
 
     def assert_lost_in_library(self, stacks, cause):
         inside = stacks.through("churn")
@@ -88,8 +216,7 @@ class CallersTest(Case):
         self.assert_share(lost & inside, inside, 1)
         self.assertRegex(
             self.result.stderr,
-            rf"{lost.total()} of {stacks.total()} samples \(.*\) lost their "
-            rf"callers in libspin.so, which {cause}",
+            rf"% of the profile lost its callers in libspin.so, which {cause}",
         )
 
     def test_a_deep_python_stack_is_whole(self):
@@ -113,34 +240,13 @@ class CallersTest(Case):
                 self.assert_share(cut, deep, 1)
                 self.assertRegex(self.result.stderr, f"too deep.*{remedy}")
 
-    def test_samples_that_the_kernel_dropped_are_counted(self):
-        self.record(
-            """
-            import signal
-            from perfprof import procfs
-            (perf,) = [
-                pid for pid in procfs.families([os.getppid()])
-                if "--no-buffering" in open(f"/proc/{pid}/cmdline").read()
-            ]
-            # The kernel owns up with the next event in that CPU's buffer.
-            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-            os.kill(perf, signal.SIGSTOP)
-            burn(0.4)
-            os.kill(perf, signal.SIGCONT)
-            burn(0.2)
-        """,
-            "-F",
-            "2k",
-        )
-        self.assertRegex(
-            self.result.stderr, r"kernel dropped [\d,]{3,} events"
-        )
-
     def test_frames_that_ran_unprofiled_are_not_passed_off_as_others(self):
         stacks = self.record("""
-            import subprocess
-            code = "for _ in range(3000): sum(range(5000))"
-            subprocess.run([sys.executable, "-I", "-c", code])
+            def summing():
+                sys.deactivate_stack_trampoline()
+                for _ in range(3000): sum(range(5000))
+            burn(work=int)  # until perfprof has made its own request
+            summing()
         """)
         summing = stacks.through("builtin_sum")
         marked = summing.through("[unnamed Python frames]", "builtin_sum")
@@ -153,14 +259,15 @@ class ViewsTest(Case):
         stacks = self.record(THROUGH_C)
         working = stacks.through("deflate")
         self.assertGreater(working.total(), 10)
-        expected = ["<module>", "outer", "key", "burn"]
+        expected = ["<module>", "outer", "builtin_sorted", "key", "burn"]
         expected += ["key.<locals>.<lambda>", "zlib_compress"]
         for stack in working:
-            names = [label.partition(" (")[0] for label in stack[:6]]
-            self.assertEqual(names, expected)
-        if permissions.try_sampling(kernel=True):
-            self.assertIn("kernel was not sampled", self.result.stderr)
-        else:
+            names = [label.partition(" (")[0] for label in stack]
+            sorting = ("list_sort", "PyList_Sort")
+            self.assertEqual(
+                [n for n in names if not n.startswith(sorting)][:7], expected
+            )
+        if not try_sampling(kernel=True):
             in_kernel = stacks.mentioning("getrandom_[k]")
             self.assert_sampled(in_kernel, "key", "os_urandom", least=3)
 

@@ -1,95 +1,128 @@
-"""Measure perfprof for Doc/perfprof.md.
-
-Run it as `./python -m test.test_perfprof.timings [PERF]`.
-"""
+"""Time perfprof on large profiles. `make bench-perfprof` runs this."""
 
 import os
-import resource
+import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import perfprof
-from perfprof.recorder import clock_event
+from . import synthetic
+from .browser import Browser
+from .support import PERFPROF, PRELUDE, environment, remove_names
 
-from . import support
-from .support import PERFPROF, PRELUDE, Stacks
-from .test_stacks import MIXED
-
-
-def workload(folder, seconds):
-    path = folder / "work.py"
-    source = MIXED.replace("0.4", str(seconds / 3)).replace("\n    ", "\n")
-    path.write_text(PRELUDE + source + "say(os.getpid(), time.monotonic())\n")
-    return path
-
-
-def cpu_time(who):
-    usage = resource.getrusage(who)
-    return usage.ru_utime + usage.ru_stime
+DISTINCT_STACKS = 200_000
+REPLAYED_SAMPLES = 640_000
+ACTIONS = {
+    "a key in the search": """
+        byId('search').value += 'f';
+        byId('search').dispatchEvent(new Event('input'))""",
+    "a zoom": """
+        graph.canvas.focus();
+        for (const key of ['ArrowDown', 'Enter'])
+            document.activeElement.dispatchEvent(
+                new KeyboardEvent('keydown', {key, bubbles: true}))""",
+}
 
 
-def measure_report(perf, data):
-    """Print the costs of one report. Runs in a process of its own."""
-    before = cpu_time(resource.RUSAGE_SELF)
-    profile = perfprof.load(data, perf)
-    perfprof.summary(profile)
-    perfprof.render(profile)
-    ours = cpu_time(resource.RUSAGE_SELF) - before
-    theirs = cpu_time(resource.RUSAGE_CHILDREN)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(
-        f"{profile.samples:,} samples, {len(profile.stacks):,} stacks: "
-        f"perfprof {ours:.2f} s and {memory} MiB, perf script {theirs:.2f} s"
-    )
+def perfprof(folder, *arguments):
+    """Return a command's CPU seconds and its megabytes."""
+    with subprocess.Popen(
+        [*PERFPROF, *arguments],
+        cwd=folder,
+        env=environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+    assert status == 0, arguments
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def time_report(perf, folder, mode, samples):
-    data = folder / "perf.data"
-    command = [perf, "record", "-N", *clock_event(), "-F", "5000"]
-    command += ["--call-graph", mode, "-o", data, sys.executable]
-    command += ["-Xperf", workload(folder, samples / 5000)]
-    pid, _ = support.run(command, check=True).stdout.split()
-    print(f"report, {mode}: ", end="", flush=True)
+def random_stack(chance, depth):
+    """A path through a call graph of 2,000 functions."""
+    names, function = [], 0
+    for _ in range(depth):
+        function = (7 * function + chance.choice([1, 1, 1, 1, 2, 3])) % 2000
+        names.append(f"f{function}")
+    return tuple(names)
+
+
+def write(path, distinct, repeats, depth):
+    chance, stacks = random.Random(0), {}
+    while len(stacks) < distinct:
+        stacks[random_stack(chance, depth)] = None
+    recording = synthetic.Recording()
+    for number, stack in enumerate([*stacks] * repeats):
+        recording.sample(stack)
+        if number % 2000 == 0:
+            recording.end_round()
+    recording.save(path)
+
+
+def generate(*arguments):
+    """In a child, since a process inherits its parent's peak memory."""
+    if not (child := os.fork()):
+        write(*arguments)
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def time_reports(folder):
+    generate(folder / "perf.data", 1000, REPLAYED_SAMPLES // 1000, 50)
+    seconds, _ = perfprof(folder, "report", "-o", "out.folded")
+    rate = REPLAYED_SAMPLES / seconds
+    print(f"replay of 50-frame stacks: {rate:,.0f} samples a second")
+    generate(folder / "perf.data", DISTINCT_STACKS, 1, 30)
+    for output in "out.folded", "out.pb.gz", "out.html":
+        seconds, memory = perfprof(folder, "report", "-o", output)
+        print(
+            f"report on {DISTINCT_STACKS:,} stacks to {output}: "
+            f"{seconds:.1f} s, {memory:.0f} MB"
+        )
+
+
+def time_page(page):
+    browser = Browser()
     try:
-        again = [sys.executable, "-m", __spec__.name, perf, data]
-        subprocess.run(again, check=True)
-        before = cpu_time(resource.RUSAGE_CHILDREN)
-        plain = [perf, "script", "--no-inline", "-i", data]
-        subprocess.run(plain, stdout=subprocess.DEVNULL, check=True)
-        spent = cpu_time(resource.RUSAGE_CHILDREN) - before
-        print(f"    plain perf script on the same file: {spent:.2f} s")
+        start = time.monotonic()
+        browser.open(page)
+        browser.settle()
+        print(f"its page opens in {time.monotonic() - start:.2f} s")
+        for name, script in ACTIONS.items():
+            start = time.monotonic()
+            browser.evaluate(script)
+            browser.settle()
+            print(f"  {name}: {time.monotonic() - start:.3f} s")
+        start = time.monotonic()
+        browser.resize(1100, 800)
+        print(f"  a resize: {time.monotonic() - start:.3f} s")
     finally:
-        support.remove_names(pid)
+        browser.close()
 
 
-def time_record(perf, folder):
-    output = folder / "out.folded"
-    command = [*PERFPROF, "record", "--perf", perf, "-o", output]
-    command += ["-o", folder / "out.html", workload(folder, 10)]
-    _, ended = support.run(command, check=True).stdout.split()
-    delay = time.monotonic() - float(ended)
-    stacks = Stacks.parse(output.read_text())
-    share = stacks.through("<module>").total() / stacks.total()
-    print(
-        f"record, 10 s: ready {delay:.2f} s after the end; {share:.1%} of "
-        f"{stacks.total():,} samples have all their Python callers"
-    )
+def time_attach(folder):
+    """From the start of the command to the start of its profile."""
+    import perfprof as library
 
-
-def main(perf="perf", data=None):
-    if data:
-        measure_report(perf, data)
-        return
-    print(f"load average {os.getloadavg()[0]:.1f}")
-    with tempfile.TemporaryDirectory() as name:
-        time_record(perf, Path(name))
-        for mode in ("fp", "dwarf"):
-            for samples in (10_000, 100_000):
-                time_report(perf, Path(name), mode, samples)
+    program = [sys.executable, "-c", PRELUDE + "say(); burn(60)"]
+    with subprocess.Popen(program, stdout=subprocess.PIPE) as target:
+        try:
+            target.stdout.readline()
+            start = time.time_ns()
+            options = ["-p", str(target.pid), "-d", "0.2", "-o", "it.pb.gz"]
+            perfprof(folder, "record", *options)
+        finally:
+            target.kill()
+            remove_names(target.pid)
+    delay = library.load(folder / "it.pb.gz").started - start
+    print(f"record -p is sampling after {delay / 1e9:.3f} s")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with tempfile.TemporaryDirectory() as name:
+        time_reports(Path(name))
+        time_page(Path(name, "out.html"))
+        time_attach(Path(name))

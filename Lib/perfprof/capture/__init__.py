@@ -1,0 +1,1 @@
+"""Launching, attaching, and the recording loop."""

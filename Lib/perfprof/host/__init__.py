@@ -1,0 +1,1 @@
+"""This machine: /proc, permissions, the terminal and the C module."""

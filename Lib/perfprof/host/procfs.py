@@ -1,0 +1,113 @@
+"""What /proc says about a process.
+
+Any of these may raise OSError, as a process can end at any moment.
+"""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+DELETED = " (deleted)"
+ANONYMOUS = "//anon"
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    path: str
+    is_executable: bool = True
+    # Which file it was, as far as that is known.
+    device: int = 0
+    inode: int = 0
+    build_id: bytes = b""
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def status(pid: int | str) -> dict[str, str]:
+    text = read(f"/proc/{pid}/status").decode(errors="replace")
+    fields = (line.partition(":") for line in text.split("\n"))
+    return {key: value.strip() for key, _, value in fields}
+
+
+def _stat(pid: int | str) -> list[bytes]:
+    """The fields after the command's name, which may hold anything."""
+    return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        fields = _stat(pid)
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return fields[0] not in (b"Z", b"X") or int(fields[17]) > 1
+
+
+def start_time(pid: int) -> float:
+    """When a process began, in seconds since the epoch, rounded up."""
+    since_boot = (int(_stat(pid)[19]) + 1) / os.sysconf("SC_CLK_TCK")
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot
+
+
+def threads(pid: int) -> list[int]:
+    return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
+
+
+def mappings(pid: int | str) -> list[Mapping]:
+    """The executable mappings, and any of a perf map."""
+    return [
+        _mapping(line)
+        for line in read(f"/proc/{pid}/maps").split(b"\n")
+        if b"xp " in line or b"xs " in line or b"/tmp/perf-" in line
+    ]
+
+
+def _mapping(line: bytes) -> Mapping:
+    span, access, offset, device, inode, *path = line.split(maxsplit=5)
+    start, end, major, minor = (
+        int(number, 16) for number in span.split(b"-") + device.split(b":")
+    )
+    name = os.fsdecode(path[0]).replace(r"\012", "\n") if path else ANONYMOUS
+    return Mapping(
+        *(start, end, int(offset, 16), name, b"x" in access),
+        *(major << 32 | minor, int(inode)),
+    )
+
+
+def families(pids: Iterable[int]) -> list[int]:
+    """List live processes and their descendants, apart from our own."""
+    children = defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError):
+            children[int(_stat(name)[1])].append(int(name))
+    found = list(pids)
+    for pid in found:
+        if pid != os.getpid():
+            found += children.pop(pid, [])
+    members = dict.fromkeys(found)
+    return [pid for pid in members if pid != os.getpid() and is_alive(pid)]
+
+
+def online_cpus() -> list[int]:
+    lines = read("/proc/stat").split(b"\n")
+    names = [line.split()[0] for line in lines if line.startswith(b"cpu")]
+    return [int(name[3:]) for name in names[1:]]
+
+
+def setting(name: str) -> int | None:
+    """Read a number from /proc/sys/kernel, if this kernel has it."""
+    try:
+        return int(read(f"/proc/sys/kernel/{name}"))
+    except OSError:
+        return None
+
+
+def has_capability(number: int) -> bool:
+    return bool(int(status("self")["CapEff"], 16) >> number & 1)

@@ -1,0 +1,1 @@
+"""The profile and its views. Knows nothing of perf or of processes."""

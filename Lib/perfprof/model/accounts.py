@@ -1,0 +1,54 @@
+"""Makes a thread's samples add up to the time that it really spent.
+
+Context switches give each thread's exact time on the CPU and off it. Samples
+only say how to share that out.
+"""
+
+import math
+from dataclasses import dataclass
+
+from .profile import Thread
+
+_FEW_SAMPLES = 20
+
+
+@dataclass
+class Account:
+    """All in nanoseconds."""
+
+    thread: Thread
+    # From the context switches.
+    running: int = 0
+    preempted: int = 0
+    blocked: int = 0
+    # The sampling periods of its CPU samples, and the longest of those.
+    sampled: int = 0
+    period: int = 0
+    # Waits so long that each was sure to be seen, and what the shorter ones
+    # that were seen stand for.
+    long_waits: int = 0
+    short_waits: int = 0
+    # When it started and ended, if that was during the recording.
+    began: int = 0
+    ended: int | None = None
+
+    def covered(self) -> int:
+        """The CPU time that its samples can stand for.
+
+        A thread's last period, or one on each CPU that it used, ends without a
+        sample, and threads that share a timer get their samples by chance.
+        Time beyond that was not sampled: it may be the kernel's.
+        """
+        if not self.sampled:
+            return 0
+        chance = 2 * math.sqrt(self.sampled * self.period)
+        most = self.running
+        # No sample falls in a thread's first period. Its start would go to
+        # whatever it runs next, which matters if it does not live long.
+        if self.began and self.sampled < _FEW_SAMPLES * self.period:
+            most = max(most - self.period // 2, 0)
+        return min(most, self.sampled + round(self.period + chance))
+
+    def unseen(self) -> int:
+        """The time blocked that no long wait accounts for."""
+        return max(self.blocked - self.long_waits, 0)

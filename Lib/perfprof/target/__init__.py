@@ -1,0 +1,1 @@
+"""A profiled process: its files, its names, its switch and its frames."""
