@@ -96,6 +96,8 @@ def make_plan(args: argparse.Namespace) -> runner.Plan:
     if args.no_upstream:
         sides -= {Side.UPSTREAM_OFF, Side.UPSTREAM_PERF}
     series = runner.series(args.python)
+    if series == "3.11":
+        sides -= {Side.MONITORING}
     providers: dict[str, Callable[[], Path | None]] = {
         "python": lambda: args.python,
         "base": lambda: args.base,

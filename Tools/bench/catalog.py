@@ -15,6 +15,7 @@ class Kind(StrEnum):
     MICRO = "micro"
     ENTRY = "entry"
     DEPTH = "depth"
+    TASKS = "tasks"
     NAMING = "naming"
     SERVER = "server"
 
@@ -76,6 +77,8 @@ BENCHMARKS = (
     Benchmark("boundary", Kind.DEPTH, "depth:boundary"),
     Benchmark("deep_swings", Kind.DEPTH, "depth:deep_swings"),
     Benchmark("recursion", Kind.DEPTH, "depth:recursion"),
+    Benchmark("gather", Kind.TASKS, "tasks:gather"),
+    Benchmark("task_tree", Kind.TASKS, "tasks:tree"),
     Benchmark("first_call", Kind.NAMING, "naming:first_call", NAMES_PER_STEP),
     Benchmark("startup", Kind.NAMING, "naming:startup", length=4),
     Benchmark("memory", Kind.NAMING, "naming:memory", meter="value"),

@@ -99,6 +99,12 @@ def general_rows(run: Run) -> Iterator[Row]:
             lambda a, b: max(result.ratio(a, b) for result in realistic),
             limit(1.05, Kind.REALISTIC),
         )
+    if Side.LINES in general[0].rounds[0]:
+        title = "lines/off, geomean"
+        yield single(title, mean, Side.LINES, Side.OFF, limit(1.035, *GENERAL))
+    if Side.MONITORING in general[0].rounds[0]:
+        title = "sys.monitoring's lines/off"
+        yield single(title, mean, Side.MONITORING, Side.OFF, math.nan)
     title = "off/unpatched, geomean"
     if Side.BASE in general[0].rounds[0]:
         yield single(title, mean, Side.OFF, Side.BASE, limit(1.005, *GENERAL))
@@ -120,6 +126,9 @@ def path_rows(result: Result) -> Iterator[Row]:
         yield compare(title, figure, figure(*UPSTREAM) / 2, format)
     elif result.name in DEPTH_TITLES:
         yield compare(DEPTH_TITLES[result.name], result.ratio, 1.10)
+    elif result.kind is Kind.TASKS:
+        title = f"tasks/on, {result.name}"
+        yield single(title, result.ratio, Side.TASKS, Side.PERF, 1.03)
     elif result.name == "fork":
         yield compare("fork with 10,000 names", added(1e3), 1.0, "{:+.2f} ms")
     elif result.name == "http":

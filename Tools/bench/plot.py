@@ -1,4 +1,4 @@
-"""Draw each workload's CPU time beyond stock's, ours beside upstream's, as SVG."""
+"""Draw each workload's CPU time beyond stock's, ours beside upstream's."""
 
 import math
 from html import escape

@@ -13,6 +13,7 @@ COLUMNS = {
     "on/Debian": (Side.PERF, Side.STOCK_DEBIAN),
     "on/off": goals.BACKENDS[0],
     "perf_jit": goals.BACKENDS[1],
+    "lines": (Side.LINES, Side.OFF),
     "upstream": goals.UPSTREAM,
     "A/A": goals.CONTROL,
     "off/base": (Side.OFF, Side.BASE),

@@ -59,7 +59,7 @@ class Run:
         return [result for result in self.results if result.kind in kinds]
 
     def faster_stock(self) -> Side:
-        """The stock interpreter that is hardest to match, over all workloads."""
+        """The stock interpreter that is hardest to match, overall."""
         general = self.of_kind(*GENERAL)
         ran = [side for side in STOCK if side in general[0].rounds[0]]
         return min(

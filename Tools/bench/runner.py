@@ -23,6 +23,9 @@ INTERPRETERS = {
     Side.CONTROL: "python",
     Side.PERF: "python",
     Side.PERF_JIT: "python",
+    Side.LINES: "python",
+    Side.TASKS: "python",
+    Side.MONITORING: "python",
     Side.SAMPLED_OFF: "python",
     Side.BASE: "base",
     Side.NO_FRAME_POINTERS: "base without frame pointers",
@@ -54,6 +57,9 @@ class Plan:
         sides = set(self.sides)
         if benchmark.kind not in GENERAL:
             sides -= {Side.BASE, Side.NO_FRAME_POINTERS, *STOCK}
+            sides -= {Side.LINES, Side.MONITORING}
+        if benchmark.kind is not Kind.TASKS:
+            sides -= {Side.TASKS}
         if benchmark.kind is not Kind.SERVER:
             sides -= {Side.SAMPLED_OFF}
         return {

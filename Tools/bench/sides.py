@@ -22,6 +22,9 @@ class Side(StrEnum):
     CONTROL = "control"  # the same as OFF, to show the noise
     PERF = "perf"
     PERF_JIT = "perf_jit"
+    LINES = "perf_lines"
+    TASKS = "perf_tasks"
+    MONITORING = "line_events"  # sys.monitoring's, with profiling off
     BASE = "base"
     NO_FRAME_POINTERS = "base_without_frame_pointers"
     STOCK_CONDA = "stock_conda"
@@ -37,6 +40,8 @@ STOCK = Side.STOCK_CONDA, Side.STOCK_DEBIAN
 OPTIONS = {
     Side.PERF: "perf",
     Side.PERF_JIT: "perf_jit",
+    Side.LINES: "perf_lines",
+    Side.TASKS: "perf_tasks",
     Side.UPSTREAM_PERF: "perf",
 }
 
@@ -67,6 +72,8 @@ class Process:
         self.python = round.pythons[side]
         self.errors = round.directory / f"{side}.stderr"
         options = ["-X", OPTIONS[side]] if side in OPTIONS else []
+        if side is Side.MONITORING:
+            options = ["-X", "line_events"]
         environment = plain_environment()
         path = filter(None, [ROOT, round.libraries.get(self.python)])
         environment["PYTHONPATH"] = os.pathsep.join(map(str, path))

@@ -9,10 +9,13 @@ PACKAGES = ("django", "docutils", "sqlalchemy", "sympy")
 
 
 def conda_python(series: str) -> Path:
-    return conda.environment(f"python={series}", *PACKAGES) / "bin/python3"
+    packages = PACKAGES if series in pins.BASES else ()
+    return conda.environment(f"python={series}", *packages) / "bin/python3"
 
 
 def site_packages(series: str) -> Path:
+    """A newer Python borrows the default base's, less their extensions."""
+    series = series if series in pins.BASES else pins.DEFAULT_BASE
     prefix = conda_python(series).parents[1]
     return prefix / f"lib/python{series}/site-packages"
 
@@ -25,7 +28,9 @@ def debian_python(series: str) -> Path:
         mirror = apt.require_mirror(pin.package)
         index = apt.Index(mirror.sources("deb", pin.suite))
         index.unpack_binaries(index.with_dependencies([pin.package]), root)
-        loader = min(root.glob("**/lib/*-linux-gnu/ld-linux*")).relative_to(root)
+        loader = min(root.glob("**/lib/*-linux-gnu/ld-linux*")).relative_to(
+            root
+        )
         folders = f"$root/{loader.parent}:$root/usr/lib/{host.triplet()}"
         write_script(
             root / "python",

@@ -44,6 +44,15 @@ def shuffle_heap() -> list[bytes]:
     ]
 
 
+def watch_lines() -> None:
+    """Do the least that a line profiler on sys.monitoring would."""
+    monitoring = vars(sys)["monitoring"]
+    tool, event = monitoring.PROFILER_ID, monitoring.events.LINE
+    monitoring.use_tool_id(tool, "bench")
+    monitoring.register_callback(tool, event, lambda _code, _line: None)
+    monitoring.set_events(tool, event)
+
+
 def announce_ready(*details: int) -> None:
     active = getattr(sys, "is_stack_trampoline_active", lambda: False)()
     print("on" if active else "off", *details, flush=True)
@@ -54,6 +63,8 @@ def main(location: str, meter: str) -> None:
     module, function = location.split(":")
     workloads = importlib.import_module(f".workloads.{module}", __package__)
     step: Step = getattr(workloads, function)()
+    if "line_events" in sys._xoptions:
+        watch_lines()
     spent = 0.0
     while meter == "time" and spent < WARM_UP_SECONDS:
         spent += time_step(step)

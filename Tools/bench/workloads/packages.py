@@ -9,7 +9,8 @@ TEMPLATE = """\
 <table>{% for order in orders %}
 <tr class="{% cycle 'odd' 'even' %}"><td>{{ order.customer|title }}</td>
 <td>{% if order.paid %}paid{% else %}{{ order.tags|join:", " }}{% endif %}</td>
-{% for line in order.lines %}<td>{{ line.price|floatformat:2 }}</td>{% endfor %}
+{% for line in order.lines %}\
+<td>{{ line.price|floatformat:2 }}</td>{% endfor %}
 </tr>{% endfor %}</table>
 """
 SECTION = """
