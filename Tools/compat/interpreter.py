@@ -15,13 +15,13 @@ print(json.dumps({
     "binary": library[0] if library else sys.executable,
     "identity": {
         "version": platform.python_version(),
-        "sys.version": re.sub(r"\\(.*?\\)", "()", sys.version, count=1),
+        "sys.version": re.sub(r"\\(.*?\\) \\[.*\\]", "() []", sys.version),
         "implementation": repr(sys.implementation),
         "bytecode magic": importlib.util.MAGIC_NUMBER.hex(),
         "extension suffixes": repr(importlib.machinery.EXTENSION_SUFFIXES),
         "C API version": str(sys.api_version),
         "platform": sysconfig.get_platform(),
-        **{k: config[k] for k in ("SOABI", "ABIFLAGS", "INSTSONAME")},
+        **{k: config[k] for k in ("SOABI", "ABIFLAGS", "LDVERSION")},
     },
 }))
 """
@@ -44,7 +44,12 @@ class Interpreter:
     def link_options(self) -> list[str]:
         """Return the compiler's options for embedding this interpreter."""
         if self.config["Py_ENABLE_SHARED"] == "1":
-            return [str(self.binary), f"-Wl,-rpath,{self.binary.parent}"]
+            # The executable may have a copy of its own linked in.
+            folder = self.binary.parent
+            if not (folder / self.config["INSTSONAME"]).exists():
+                folder = Path(self.config["LIBDIR"])
+            library = folder / self.config["INSTSONAME"]
+            return [str(library), f"-Wl,-rpath,{folder}"]
         archive = self.binary.with_name(self.config["LIBRARY"])
         if not archive.exists():
             archive = Path(self.config["LIBPL"], archive.name)

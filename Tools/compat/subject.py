@@ -15,13 +15,18 @@ PROGRAMS = Path(__file__).parent / "tests" / "programs"
 STOCK_PACKAGES = (
     "cython",
     "cytoolz",
+    "fastapi-core",
     "flask",
     "gevent",
     "greenlet",
     "gunicorn=25",
+    "numba",
     "numpy",
     "py-spy",
+    "pytest",
     "uv",
+    "uvicorn",
+    "uvloop",
 )
 
 

@@ -2,11 +2,13 @@
 
 import random
 import sys
+import threading
 
 import greenlet
 from checkpoint import below, checkpoint
 
 MAIN = greenlet.getcurrent()
+DIVE = 75
 
 
 def activate():
@@ -40,6 +42,22 @@ def switching():
     shallow.throw()
     assert shallow.dead
     checkpoint("end")
+
+
+def parked():
+    """One waits beyond the stack's share, where frames are omitted."""
+
+    def dive(depth, then):
+        return list(map(dive, [depth - 1], [then])) if depth else then()
+
+    def scenario():
+        home = greenlet.getcurrent()
+        greenlet.greenlet(dive).switch(DIVE, home.switch)
+        greenlet.greenlet(dive).switch(DIVE, lambda: checkpoint("deep"))
+        greenlet.greenlet(checkpoint).switch("shallow")
+
+    threading.stack_size(256 * 1024)
+    threading.Thread(target=scenario).start()
 
 
 def toggling():

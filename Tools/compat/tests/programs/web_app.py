@@ -1,4 +1,5 @@
 import os
+import time
 
 from checkpoint import burn
 from flask import Flask
@@ -14,3 +15,11 @@ def pid():
 @app.get("/work")
 def work():
     return burn("request")
+
+
+@app.get("/slow/<int:worker>")
+def slow(worker):
+    """Only that worker is slow."""
+    if worker == os.getpid():
+        time.sleep(0.1)
+    return [os.getpid()]
