@@ -4,8 +4,9 @@
 srcdir := $(dir $(lastword $(MAKEFILE_LIST)))
 
 COMMANDS := all unpatched update clean distclean \
-	demo run bench compat \
-	test test-tools test-packages compare-suite lint format \
+	demo run bench bench-perfprof compat fuzz \
+	test test-tools test-packages test-newest test-roots compare-suite \
+	lint format \
 	refresh check-patches \
 	install altinstall package dist
 

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from . import host, pins, settings, variants
+from . import host, packages, pins, settings, variants
 from .builder import Build
 from .commands import COMMANDS
 from .configure import configure
@@ -23,7 +23,10 @@ def main(command: str, *arguments: str) -> int:
     try:
         if command == "configure":
             return configure(list(arguments))
-        return COMMANDS[command](_selected_build())
+        build = _selected_build()
+        if command not in ("clean", "distclean"):
+            packages.install(*packages.BUILD)
+        return COMMANDS[command](build)
     except (host.BuildError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

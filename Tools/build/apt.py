@@ -63,18 +63,29 @@ def require_mirror(purpose: str) -> Mirror:
 def _configured_mirrors() -> dict[str, str]:
     fields = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(ORIGIN)"
     query = ["apt-get", "indextargets", "--format", fields]
-    rows = [r for r in run(query).splitlines() if r.endswith(" Debian")]
-    # Until the first apt-get update no origin is known, only suite names.
-    rows = rows or run([*query, "--no-release-info"]).splitlines()
+    known = run(query).splitlines()
+    # Until the first apt-get update, apt knows no source's origin.
+    rows = known or run([*query, "--no-release-info"]).splitlines()
     mirrors: dict[str, str] = {}
     for row in rows:
-        uri, release, component = row.split(" ")[:3]
+        uri, release, component, origin = row.split(" ", 3)
         suite = _DEBIAN_SUITE.fullmatch(release)
-        if suite and component == "main":
-            mirrors.setdefault(
-                "security" if suite["security"] else "main", uri
-            )
+        if not suite or component != "main":
+            continue
+        role = "security" if suite["security"] else "main"
+        if role not in mirrors and (
+            origin == "Debian" if known else _is_signed_by_debian(uri, release)
+        ):
+            mirrors[role] = uri
     return mirrors
+
+
+def _is_signed_by_debian(uri: str, release: str) -> bool:
+    try:
+        Index(Mirror(uri, None).sources("deb-src", release))
+    except BuildError:
+        return False
+    return True
 
 
 def expire_indexes() -> None:

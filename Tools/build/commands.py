@@ -8,10 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import (
+    fuzzing,
     host,
     lint,
+    newest,
     packages,
     pins,
+    roots,
     shipping,
     source,
     suite,
@@ -46,11 +49,11 @@ def build_unpatched(build: Build) -> int:
 
 
 def demo(build: Build) -> int:
-    tools.provide_perf()
     python = build.make()
     page = os.path.relpath(build_root() / "demo.html")
     example = os.path.relpath(ROOT / "Tools/demo/example.py")
-    return host.call([python, "-m", "perfprof", "record", "-o", page, example])
+    record = ["-m", "perfprof", "record", "--mode=wall", "-o", page]
+    return host.call([python, *record, example])
 
 
 def run(build: Build) -> int:
@@ -68,7 +71,7 @@ def test(build: Build) -> int:
 
 
 def test_tools(_build: Build) -> int:
-    packages.install(*packages.BUILD, "gpg", "gpg-agent")
+    packages.install("gpg", "gpg-agent")
     packages.provide("npm", "npm")
     folders = testing.DRIVER_TESTS, "Tools/bench/tests"
     return testing.run_host_tests(folders, "test_*.py", _words("TESTOPTS"))
@@ -81,6 +84,14 @@ def test_packages(build: Build) -> int:
     os.environ["TESTED_DIST"] = str(shipping.dist(build.base))
     folders = [testing.DRIVER_TESTS]
     return testing.run_host_tests(folders, "shipped_*.py", _words("TESTOPTS"))
+
+
+def test_newest(build: Build) -> int:
+    return newest.test(build.base, _words("GOALS"))
+
+
+def test_roots(_build: Build) -> int:
+    return roots.test(_words("SUITES"), _words("GOALS"))
 
 
 def compare_suite(build: Build) -> int:
@@ -101,14 +112,35 @@ def bench(build: Build) -> int:
             plain = build.plus("no-frame-pointers").unpatched()
             flags.append(f"--base={build.unpatched().make()}")
             flags.append(f"--base-without-frame-pointers={plain.make()}")
-        return _run_tool("Tools.bench", flags)
+        status = _run_tool("Tools.bench", flags)
+        if _words("BENCHFLAGS"):
+            return status
+        return status or _bench_perfprof(python)
+
+
+def bench_perfprof(build: Build) -> int:
+    return _bench_perfprof(build.make())
+
+
+def _bench_perfprof(python: Path) -> int:
+    packages.install("chromium")
+    return _run_tool("Tools.bench.profilers", [str(python)]) or host.call(
+        [python, "-m", "test.test_perfprof.timings"]
+    )
+
+
+def fuzz(_build: Build) -> int:
+    return fuzzing.run(int(os.environ.get("SECONDS_TO_FUZZ", 0)))
 
 
 def compat(build: Build) -> int:
     # Tuning changes no interface, so the untuned base serves for both.
     base = build.without("release", "relocatable").unpatched()
     sides = [f"--python={build.make()}", f"--base={base.make()}"]
-    return _run_tool("Tools.compat", sides + _words("COMPATFLAGS"))
+    status = _run_tool("Tools.compat", sides + _words("COMPATFLAGS"))
+    if "-k" in _words("COMPATFLAGS"):
+        return status
+    return testing.run_tests(build, [testing.SAMPLY_TESTS], []) or status
 
 
 def _run_tool(tool: str, flags: list[str]) -> int:
@@ -187,12 +219,16 @@ COMMANDS: dict[str, Callable[[Build], int]] = {
     "run": run,
     "test": test,
     "bench": bench,
+    "bench-perfprof": bench_perfprof,
+    "fuzz": fuzz,
     "compat": compat,
     "refresh": refresh,
     "check-patches": check_patches,
     "update": update,
     "test-tools": test_tools,
     "test-packages": test_packages,
+    "test-newest": test_newest,
+    "test-roots": test_roots,
     "compare-suite": compare_suite,
     "lint": lint.lint,
     "format": reformat,

@@ -26,9 +26,9 @@ def configure(arguments: list[str]) -> int:
     if "--help" in arguments or "-h" in arguments:
         print(_USAGE)
         return 0
+    packages.install(*packages.BUILD)
     chosen = _parse(arguments)
     if "--help=cpython" in arguments:
-        packages.install(*packages.BUILD)
         script = source.prepare(settings.load().base) / "configure"
         return host.call(["sh", script, "--help"])
     with _saved_unless_it_fails(chosen):

@@ -57,5 +57,8 @@ def _clang_tidy(build: Build) -> host.Command:
     folders = build.folder, headers, headers / "internal"
     flags = [f"-I{folder}" for folder in (*folders, folders[2] / "mimalloc")]
     flags += ["-std=c11", "-DPy_BUILD_CORE", "-fno-caret-diagnostics"]
+    flags.append("-D_GNU_SOURCE=1")
     files = _files("Modules/*.c", "Objects/*.c", "Python/*.c")
+    files += _files("Tools/fuzz/*.c")
+    flags.append("-IModules/_perfprof")
     return ["clang-tidy", "--quiet", *files, "--", *flags]

@@ -2,15 +2,17 @@
 
 import functools
 import os
+import platform
 import re
 import shutil
 
 from .files import cache_root, locked
 from .host import BuildError, run, say, warn
 
-# For the standard modules that a server is likely to import.
+# For the standard modules that a server is likely to import, and perfprof.
 LIBRARIES = (
     "libbz2-dev",
+    "libdw-dev",
     "libffi-dev",
     "liblzma-dev",
     "libncurses-dev",
@@ -33,6 +35,10 @@ BUILD = (
     "xz-utils",
     *LIBRARIES,
 )
+_UBUNTU_NAMES = {
+    "chromium": "chromium-browser",
+    "linux-perf": f"linux-tools-{platform.release()}",
+}
 
 
 def install(*packages: str) -> None:
@@ -43,17 +49,26 @@ def install(*packages: str) -> None:
     """
     if not packages or not shutil.which("dpkg-query"):
         return
-    missing = sorted(set(packages) - _installed())
+    missing = sorted(set(map(local_name, packages)) - _installed())
     if not missing:
         return
     names = " ".join(missing)
     if os.environ.get("INSTALL_PACKAGES") == "no":
-        warn(f"these Debian packages are not installed: {names}")
+        warn(f"these packages are not installed: {names}")
         return
     # apt-get update fails, and does not wait, if another is running.
     with locked(cache_root() / "apt-get"):
         say(f"Installing {names}")
         _apt_get_install(missing)
+
+
+def local_name(package: str) -> str:
+    """What the host's distribution calls one of Debian's packages."""
+    release = platform.freedesktop_os_release()
+    family = f"{release['ID']} {release.get('ID_LIKE', '')}".split()
+    return (
+        _UBUNTU_NAMES.get(package, package) if "ubuntu" in family else package
+    )
 
 
 def are_available(*packages: str) -> bool:

@@ -25,7 +25,9 @@ def install(build: Build, target: str, variables: Mapping[str, str]) -> None:
 
 def packaged(build: Build) -> Build:
     """The build that make package packs: tuned, wherever that can be."""
-    untuned = {"quick", "pydebug", "sanitizers"} & set(build.variant.split("+"))
+    untuned = {"quick", "pydebug", "sanitizers"} & set(
+        build.variant.split("+")
+    )
     # Training has to run the interpreter.
     if not untuned and not toolchain.is_emulated(build.target):
         build = build.plus("release")

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import generated, pins, unpatched, vendor
+from . import frame_changes, generated, upstream_tests, vendor
 from .files import ROOT, locked, read_stamp, remove, staged
 from .hooks import HookTree
 
@@ -36,9 +36,10 @@ def prepare(base: str, *, need_scripts: bool = False) -> Path:
     with locked(tree):
         hooks.update()
         files = {name: hooks.path / name for name in hooks.files()}
-        _set_aside_upstream_tests(files)
+        upstream_tests.set_aside(files)
         files |= _overlay()
         files |= generated.regenerate(files)
+        frame_changes.check(files)
         files |= vendor.files(required=need_scripts)
         if tree.exists():
             _synchronise(tree, files)
@@ -77,18 +78,6 @@ def _overlay() -> dict[str, Path]:
         if (ROOT / ours).exists():
             files[name] = ROOT / ours
     return files
-
-
-def _set_aside_upstream_tests(files: dict[str, Path]) -> None:
-    """Keep upstream's perf tests under names that ours do not replace."""
-    for name in "perf_profiler", "perfmaps":
-        if origin := files.pop(f"Lib/test/test_{name}.py", None):
-            files[f"Lib/test/test_upstream_{name}.py"] = origin
-    # A base that has no perf support borrows the default base's test.
-    lender = unpatched.folder(pins.DEFAULT_BASE)
-    borrowed = lender / "Lib/test/test_perf_profiler.py"
-    if borrowed.exists():
-        files.setdefault("Lib/test/test_upstream_perf_profiler.py", borrowed)
 
 
 def _synchronise(tree: Path, files: Mapping[str, Path]) -> None:

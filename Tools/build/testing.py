@@ -16,15 +16,25 @@ from .files import ROOT
 from .runner import Runner
 
 DRIVER_TESTS = "Tools/build/tests"
+# make compat runs these, since samply comes from conda-forge.
+SAMPLY_TESTS = "test_samply_profiler"
 
 _EVERYWHERE = ("test_perf_profiler", "test_perfmaps")
-_ON_X86_64 = ("test_samply_profiler",)
-_ON_X86_64_GLIBC = ("test_perf_safety", "test_perf_unwinders", "test_perfprof")
+_ON_X86_64_GLIBC = ("test_perfprof", "test_perf_safety", "test_perf_unwinders")
+# What an emulated machine has time for. Only glibc's rig has libdw.
+_IN_GLIBC_GUEST = ("test_perfprof.test_core",)
+# These repeat others on larger inputs, which would take it minutes.
+_NOT_IN_GUESTS = (
+    "*.LinedCallTreeTest.test_cold_*",
+    "*.LinedCallTreeTest.test_threads",
+    "*.LinedCallTreeTest.test_with_*",
+    "*.test_a_function_past_the_limit_*",
+)
 _UPSTREAM_PROFILER = "test_upstream_perf_profiler"
 _UPSTREAM_MAPS = "test_upstream_perfmaps"
 PERF_TESTS = (
     *_EVERYWHERE,
-    *_ON_X86_64,
+    SAMPLY_TESTS,
     *_ON_X86_64_GLIBC,
     "test_perf_jit_build",
     _UPSTREAM_PROFILER,
@@ -62,10 +72,10 @@ def default_tests(build: Build) -> list[str]:
     if build.traits.tests:
         return list(build.traits.tests)
     tests = list(_EVERYWHERE)
-    if build.target.startswith("x86_64-"):
-        tests += _ON_X86_64
     if build.target == "x86_64-linux-gnu":
-        tests += _ON_X86_64_GLIBC
+        tests = [*_ON_X86_64_GLIBC, *tests]
+    elif build.target == "aarch64-linux-gnu":
+        tests += _IN_GLIBC_GUEST
     if build.traits.upstream_tests:
         tests.append(_UPSTREAM_PROFILER)
         if build.base == pins.DEFAULT_BASE:
@@ -79,8 +89,7 @@ def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
         unpatched.prepare(pins.DEFAULT_BASE)
     runner = Runner(build)
     if not runner.emulated:
-        samply = not set(tests).isdisjoint(_ON_X86_64 + _ON_X86_64_GLIBC)
-        tools.provide_profilers(build.folder, samply=samply)
+        tools.provide_profilers(build.folder, samply=SAMPLY_TESTS in tests)
         if not set(tests).isdisjoint(_ON_X86_64_GLIBC):
             tools.provide_debuggers()
     if runner.run(["-c", _IMPORTS]) != 0:
@@ -136,10 +145,12 @@ def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
         command += build.traits.runner_options
     elif build.base != pins.DEFAULT_BASE:
         command += ["-i", _NOT_FOR_OTHER_BASES]
+    left_out = build.traits.left_out
     if runner.emulated:
         command.append("--tempdir=/tmp/regrtest")
+        left_out += _NOT_IN_GUESTS
     # Last: an --ignore that comes before a -m makes every other test match.
-    ignored = [f"--ignore={pattern}" for pattern in build.traits.left_out]
+    ignored = [f"--ignore={pattern}" for pattern in left_out]
     command += [*options, *ignored, test]
     return _observe(
         test, lambda log: runner.run(command, output=log, new_perf=upstream)

@@ -38,6 +38,11 @@ subprocess.check_call(
 import spam
 print(spam.__doc__)
 """
+BUILD_SETTINGS = """\
+import sysconfig
+for name in "AR CC CXX CFLAGS CPPFLAGS LDFLAGS LDSHARED LINKCC OPT".split():
+    print(sysconfig.get_config_var(name))
+"""
 EMBEDDER = """\
 #include <Python.h>
 int main(void) {
@@ -89,8 +94,8 @@ class InstallationChecks:
         self.python("-m", "perfprof", "record", "-o", "it.html", "program.py")
         page = (self.tmp / "it.html").read_text()
         self.assertIn("simmer_gently", page)
-        script = next(self.prefix.rglob("d3-flamegraph.min.js")).read_text()
-        self.assertIn(script[:80], page)
+        script = next(self.prefix.rglob("d3-hierarchy.min.js")).read_text()
+        self.assertIn(script.splitlines()[1][:80], page)
 
     def test_standard_modules_and_prefix(self):
         code = "import ctypes, ssl, sys, zlib; print(sys.prefix)"
@@ -110,8 +115,8 @@ class InstallationChecks:
 
     def test_symbols_are_kept(self):
         libraries = self.prefix.glob("lib/libpython3.*.so")
-        binary = next(libraries, self.prefix / "bin/python3")
-        self.assertIn(" t builtin_sum\n", self.isolated("nm", binary))
+        for binary in *libraries, self.prefix / "bin/python3":
+            self.assertRegex(self.isolated("nm", binary), r" t builtin_sum\b")
 
 
 class PackageTests(InstallationChecks, unittest.TestCase):
@@ -140,6 +145,25 @@ class PackageTests(InstallationChecks, unittest.TestCase):
         for folder in "/relocatable-prefix", build_root(), cache_root():
             self.assertNotIn(str(folder), settings)
 
+    def test_the_tuning_compiler_does_not_leak(self):
+        config = self.prefix / "bin/python3-config"
+        flags = self.isolated(config, "--cflags", "--ldflags", "--embed")
+        for text in flags, self.python("-c", BUILD_SETTINGS):
+            self.assertNotRegex(text, "clang|llvm|lld|profile-|profclang|lto")
+
+    def test_venv_of_copies(self):
+        self.assertNotIn(
+            "libpython", self.isolated("ldd", self.prefix / "bin/python3")
+        )
+        self.python("-m", "venv", "--copies", "--without-pip", "copies")
+        code = "import ssl, sys; print(sys.prefix)"
+        prefix = self.isolated("copies/bin/python", "-c", code)
+        self.assertEqual(prefix, str(self.tmp / "copies"))
+
+    def test_addresses_are_randomised(self):
+        seen = {self.python("-c", "print(id(None))") for _ in range(4)}
+        self.assertGreater(len(seen), 1)
+
     def test_embedding_through_pkg_config(self):
         pc_file = self.prefix / "lib/pkgconfig/python3-embed.pc"
         flags = self.isolated("pkg-config", "--cflags", "--libs", pc_file)
@@ -161,7 +185,13 @@ class CloneTests(InstallationChecks, unittest.TestCase):
         host.run(["git", "clone", ROOT.as_uri(), clone])
         host.run(["sh", "configure", f"--prefix={cls.prefix}"], cwd=clone)
         host.run(["make", "install"], cwd=clone)
+        # Made while the clone is in sight, as it is to its user.
+        host.run(["./python", "-m", "venv", cls.tmp / "v"], cwd=clone)
+        cls.pip_in_venv = host.run([cls.tmp / "v/bin/pip", "--version"])
         cls.hidden.append(clone)
+
+    def test_venv_made_in_the_checkout(self):
+        self.assertIn(f"from {self.tmp}/v/lib", self.pip_in_venv)
 
     def test_dwarf_tests_need_no_more_than_make(self):
         command = ["-m", "test", "test_perf_profiler", "-m", "*Dwarf*"]

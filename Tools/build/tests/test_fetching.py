@@ -4,6 +4,10 @@ import email.utils
 import json
 import re
 import shutil
+import unittest
+from unittest import mock
+
+from Tools.build import apt, packages
 
 from .miniature import MiniatureTestCase, pack, sha256, write_files
 
@@ -199,3 +203,29 @@ class NpmTests(FetchTestCase):
         self.configure()
         self.assert_builds("hooked")
         self.assert_fails(["make", "dist"], "cannot fetch flames@1.0.0")
+
+
+class HostTests(unittest.TestCase):
+    def mirrors(self, *rows):
+        with mock.patch.object(apt, "run", return_value="\n".join(rows)):
+            return apt._configured_mirrors()
+
+    def test_only_debians_own_source_is_a_mirror(self):
+        chrome = "http://127.0.0.1/chrome stable main Google LLC"
+        ubuntu = "http://127.0.0.1/ubuntu noble main Ubuntu"
+        debian = "http://127.0.0.1/debian stable main Debian"
+        self.assertEqual(self.mirrors(ubuntu, chrome), {})
+        self.assertEqual(
+            self.mirrors(chrome, debian), {"main": "http://127.0.0.1/debian"}
+        )
+
+    def test_packages_have_ubuntus_names_there(self):
+        for release, name in (
+            ({"ID": "debian"}, "linux-perf"),
+            ({"ID": "ubuntu"}, "linux-tools-"),
+            ({"ID": "pop", "ID_LIKE": "ubuntu debian"}, "linux-tools-"),
+        ):
+            with mock.patch(
+                "platform.freedesktop_os_release", return_value=release
+            ):
+                self.assertIn(name, packages.local_name("linux-perf"))

@@ -88,3 +88,20 @@ class RefreshTests(MiniatureTestCase):
         self.write({PATCH: HOOK.replace("our own", "another")})
         self.assert_fails(["make"], "has edits")
         self.assertIn('"!"', (self.tree / "Python/main.c").read_text())
+
+
+class FrameChangeTests(MiniatureTestCase):
+    CHANGE = "frame = tstate->current_frame = callee;\n"
+
+    def configure_with(self, loop):
+        self.release()
+        folder = self.tmp / "Python-3.13.5"
+        (folder / "Python/ceval.c").write_text(loop)
+        return ["./configure", f"--with-cpython={folder}"]
+
+    def test_a_change_without_a_hook_stops_the_build(self):
+        command = self.configure_with("\n" + self.CHANGE)
+        self.assert_fails(command, "without a hook at Python/ceval.c:2")
+
+    def test_a_change_with_one_passes(self):
+        self.succeed(*self.configure_with(self.CHANGE + "_PyPerf_CALLED();"))
