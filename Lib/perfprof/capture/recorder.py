@@ -60,7 +60,7 @@ class Recorder:
         self._sights = waits.Sights(collector)
         self.set_mode(settings.mode)
         self._end = NEVER
-        self._busy_until = self._next_look = 0
+        self._start = self._busy_until = self._next_look = 0
         self._next_housekeeping = self._next_naming = 0
         self._population = self._lost = self._turn = self._named = 0
         self._roots: set[Root] = set()
@@ -144,13 +144,13 @@ class Recorder:
             self.processes.end(pid, self.collector.time)
 
     def begin(self, start: int, end: int = NEVER) -> None:
-        self.collector.start = self.collector.time = start
+        self._start = self.collector.start = self.collector.time = start
         self._busy_until = start + _BUSY_FOR
         self.set_end(end)
 
     def set_end(self, end: int) -> None:
         self._end = end
-        self.collector.unwinder.set_window(self.collector.start or 0, end)
+        self.collector.unwinder.set_window(self._start, end)
 
     def step(self, until: int = NEVER) -> None:
         """Wait a moment, and read what has happened, but not past `until`."""

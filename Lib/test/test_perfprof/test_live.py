@@ -21,7 +21,7 @@ from .support import PERFPROF, Case
 RECYCLING = """
     import resource, select
     say("ready")
-    wait_for(sys.is_stack_trampoline_active)
+    wait_for(lambda: os.path.exists("new folder") and os.listdir("new folder"))
     def spent():
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.process_time() + children.ru_utime + children.ru_stime
@@ -30,6 +30,7 @@ RECYCLING = """
         if not os.fork():
             os._exit(burn(0.1) or 0)
         os.wait()
+    burn(0.3)  # A thread that outlives the recording is in the last file.
     say(spent() - start)
     input()
 """
