@@ -115,7 +115,9 @@ def by_line(entries):
         if following and following.address == entry.address + entry.size:
             continue
         is_even = sum(member.size for member in group) % 2 == 0
-        if is_even or not entry.name.startswith("py::"):
+        # A jitdump gives no lines for code without a file name.
+        lacks_rows = entry.unwinding and not entry.rows
+        if is_even or lacks_rows or not entry.name.startswith("py::"):
             found += [(e.address, e.size, e.name, None) for e in group]
         elif entry.rows:
             found += [

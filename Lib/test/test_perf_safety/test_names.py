@@ -94,8 +94,9 @@ class NameTest(PerfCase):
         """)
         names = ["<module>", *(f"C{n}{'_' * 50}" for n in range(2000))]
         self.assertGreater(len(early), 100)
-        # The jitdump has the first class twice, once for each line.
-        del late[1 : 1 + (self.backend == "perf_jit")]
+        # Where lines count, the first class is there twice.
+        if self.backend == "perf_jit" or "perf_lines" in self.features:
+            del late[1]
         self.assertEqual(late, names)
 
     def test_a_million_short_lived_code_objects(self):

@@ -29,7 +29,7 @@ class StressTest(SamplingCase):
             # Its own loop shows the true caller, or none while switched off.
             callers = " ".join(sample.symbols).partition("math_factorial")[2]
             loops = callers.split("_PyEval_EvalFrameDefault")
-            for caller in re.findall(r"py::(\S+):", "".join(loops[:2]))[:1]:
+            for caller in re.findall(r"py::(\S+?):", "".join(loops[:2]))[:1]:
                 self.assertRegex(caller, "_end$", sample)
         links = [link for link in map(LINK.fullmatch, names) if link]
         if not links:
