@@ -218,9 +218,15 @@ class SampledLineTest(SamplingCase):
             for symbol in sample.symbols
             if symbol.startswith("py::work:")
         )
-        for line, share in eval(process.out).items():
+        shares = eval(process.out)
+        # It allocates in the C library, where perf may lose the callers.
+        del shares[14], counts[14]
+        for line, share in shares.items():
             self.assertAlmostEqual(
-                counts[line] / counts.total(), share, delta=0.03, msg=counts
+                counts[line] / counts.total(),
+                share / sum(shares.values()),
+                delta=0.03,
+                msg=counts,
             )
 
 

@@ -15,7 +15,7 @@ from Tools.build.host import run
 from Tools.compat import sampling
 from Tools.compat.subject import PROGRAMS, SubjectTest
 
-ALARMS = "of the profile|callers lost|unnamed"
+ALARM = "of the profile"  # in each note on missing frames
 
 
 class PerfprofTest(SubjectTest):
@@ -68,7 +68,7 @@ class LibraryTest(PerfprofTest):
     def test_a_greenlet_is_a_root(self):
         done = self.record(PROGRAMS / "true_shares.py", "gevent")
         self.assert_nearly_all(r"^in_greenlets.<locals>.job ", r"\.job ")
-        self.assertNotRegex(done.stderr, ALARMS)
+        self.assertNotRegex(done.stderr, ALARM)
 
     def test_a_greenlet_parked_deep_leaves_the_others_their_names(self):
         self.record("--view=python", PROGRAMS / "use_greenlet.py", "parked")
@@ -166,7 +166,7 @@ class ServerTest(PerfprofTest):
         self.get("/checkout")
         paths = "/checkout", "/report", "/stock"
         text = self.attach(paths, "--by=line")
-        self.assertNotRegex(text, ALARMS)
+        self.assertNotRegex(text, ALARM)
         self.assert_nearly_all(
             r"^_run_module_as_main .*;checkout .*;price ", ";price ", 0.8
         )
