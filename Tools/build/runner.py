@@ -38,6 +38,7 @@ class Runner:
         if not self.emulated:
             if new_perf:
                 environment["PATH"] = host.path_with(tools.new_perf().parent)
+                environment["PERF_CONFIG"] = str(tools.patient_perf_config())
             return host.call(command, env=environment, output=output)
 
         environment["PATH"] = guest.PATH

@@ -53,3 +53,12 @@ def new_perf() -> Path:
         index.unpack_binaries(["linux-perf"], folder)
 
     return cached(f"tools/{_NEW_PERF}", unpack) / "usr/bin/perf"
+
+
+def patient_perf_config() -> Path:
+    """addr2line can take over perf's 1 s to read a tuned build's DWARF."""
+
+    def write(folder: Path) -> None:
+        (folder / "config").write_text("[core]\naddr2line-timeout = 60000\n")
+
+    return cached("tools/perf-config", write) / "config"

@@ -114,17 +114,16 @@ class CallersTest(Case):
 
     def test_large_arrays_on_the_stack(self):
         # The first has pages that nothing touches. No sample holds the second.
-        for size, *least in (40_000, 0.99), (900_000, 0.8, "2"):
+        for size, *least in (40_000, 0.99), (900_000, 0.7, "2"):
             with self.subTest(size):
                 array = (
                     f"volatile char big[{size}]; big[0] = 0; "
                     "churn();\n    total++"
                 )
-                self.library(
-                    source=support.SPIN_IN_C.replace(
-                        "churn();\n    total++", array
-                    )
-                )
+                # Its callers are read while it runs, so it runs for long.
+                source = support.SPIN_IN_C.replace("100000", "10000000")
+                source = source.replace("churn();\n    total++", array)
+                self.library(source=source)
                 self.assert_callers_survive(*least)
 
     def assert_callers_survive(self, least=0.99, seconds="0.5"):

@@ -166,7 +166,8 @@ class ServerTest(PerfprofTest):
         self.get("/checkout")
         paths = "/checkout", "/report", "/stock"
         text = self.attach(paths, "--by=line")
-        self.assertNotRegex(text, ALARM)
+        # A call to C that spans the attach may end before it can be read.
+        self.assertLess(self.samples(r"\[(unnamed|callers|stack)"), 60)
         self.assert_nearly_all(
             r"^_run_module_as_main .*;checkout .*;price ", ";price ", 0.8
         )
