@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from .files import cache_root, fingerprint, locked
+from .files import cache_root, cached, fingerprint, locked
 from .host import BuildError, call, run, warn
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -144,6 +144,13 @@ class Index:
         flags = ["--download-only", "--only-source"]
         wanted = f"{package}={version}"
         self._apt("apt-get", "source", *flags, wanted, cwd=folder)
+
+    def cached_source(self, package: str, version: str) -> Path:
+        """The folder that holds a source package's files."""
+        return cached(
+            f"downloads/{package}_{version}",
+            lambda draft: self.fetch_source(package, version, draft),
+        )
 
     def unpack_binaries(self, packages: list[str], folder: Path) -> None:
         """Unpack packages, and not their dependencies, under `folder`."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import apt, host, pins
-from .files import ROOT, build_root, cached
+from .files import ROOT, build_root
 
 _SUITE = "testing"
 _TARGETS = ("test", "compat", "compare-suite")
@@ -24,9 +24,5 @@ def _tarball(base: str) -> Path:
     mirror = apt.require_mirror(f"The newest CPython {base}")
     index = apt.Index(apt.Mirror(mirror.main, None).sources("deb-src", _SUITE))
     package = pins.debian(base).package
-    revision = index.newest_source(package)
-    download = cached(
-        f"downloads/{package}_{revision}",
-        lambda draft: index.fetch_source(package, revision, draft),
-    )
+    download = index.cached_source(package, index.newest_source(package))
     return next(download.glob("*.orig.tar.?z"))

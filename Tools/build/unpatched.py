@@ -12,7 +12,6 @@ from .files import (
     ROOT,
     build_root,
     cache_root,
-    cached,
     fingerprint,
     locked,
     read_stamp,
@@ -175,10 +174,7 @@ def _from_debian(base: str, mirror: apt.Mirror, tree: Path) -> str:
     index = apt.Index(mirror.sources("deb-src", pin.suite))
     revision = index.newest_source(pin.package, pin.version)
     say(f"Unpacking Debian's {pin.package} {revision}")
-    download = cached(
-        f"downloads/{pin.package}_{revision}",
-        lambda draft: index.fetch_source(pin.package, revision, draft),
-    )
+    download = index.cached_source(pin.package, revision)
     tarball = next(download.glob("*.orig.tar.?z"))
     try:
         verify(tarball, pin.sha256, pins.FILE)
