@@ -12,6 +12,12 @@
 typedef _PyPerfRecord *volatile _PyPerfSlot;
 #define _PyPerf_SLOT ((_PyPerfSlot *)__builtin_frame_address(0))
 
+// A tuned build has two copies of the loop, and the linker drops this one.
+#ifdef _PyPerf_WEAK_LOOP
+__attribute__((weak)) PyObject *
+_PyEval_EvalFrameDefault(PyThreadState *, _PyInterpreterFrame *, int);
+#endif
+
 // The slot is only right if the trampoline calls the whole of the loop.
 __attribute__((noinline)) PyObject *
 _PyEval_EvalFrameDefault(PyThreadState *, _PyInterpreterFrame *, int);

@@ -23,7 +23,7 @@ _SUBSTITUTIONS = {
     r"'--with-lto=thin'": "'--with-lto'",
 }
 # These only serve to build CPython itself.
-_BUILD_ONLY = r"LLVM_\w+|PGO_PROF_\w+|PERF_\w+FLAGS"
+_BUILD_ONLY = r"LLVM_\w+|PGO_PROF_\w+|PERF_\w+FLAGS|PERF_OBJCOPY"
 
 
 def portable(text: str) -> str:
