@@ -1,4 +1,4 @@
-// Opens, checks, appends to and reads back a profiler's file in /tmp.
+// Opens, checks, appends to and copies a profiler's file in /tmp.
 //
 // Buffers are static, since the calling thread may be short of stack.
 
@@ -24,7 +24,6 @@
 
 #define SAFE_FLAGS (O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 #define PRIVATE_MODE (S_IRUSR | S_IWUSR)
-#define READ_SIZE ((size_t)64 * 1024)
 
 #define HIGH_DESCRIPTOR 768
 #define FEW_DESCRIPTORS ((rlim_t)1024)
@@ -375,68 +374,63 @@ _PyPerfFile_Discard(_PyPerfFile *file)
     _PyPerfFile_Release(file);
 }
 
+// One write, so that no other writer can land in the middle of a line. Only
+// the kernel reads the mapping, so truncation cannot raise SIGBUS.
 static int
-read_descriptor(int fd, off_t size, const char *path, _PyPerfConsumer consume,
-                void *context)
+copy_descriptor(_PyPerfFile *to, int fd, off_t size, const char *path)
 {
-    static char buffer[READ_SIZE];
-    off_t offset = 0;
-    while (offset < size) {
-        bool last = size - offset <= (off_t)READ_SIZE;
-        size_t wanted = last ? (size_t)(size - offset) : READ_SIZE;
-        ssize_t count = pread(fd, buffer, wanted, offset);
-        if (count != (ssize_t)wanted) {
-            return _PyPerf_Fail(count < 0 ? errno : EIO, NULL, path);
-        }
-        ssize_t taken = consume(context, buffer, wanted, false);
-        if (taken == 0) {
-            taken = consume(context, buffer, wanted, true);
-        }
-        if (taken <= 0) {
-            return (int)taken;
-        }
-        offset += taken;
+    char last = '\n';
+    if (size == 0) {
+        return 0;
     }
-    return 0;
+    if (pread(fd, &last, 1, size - 1) != 1) {
+        return _PyPerf_Fail(EIO, NULL, path);
+    }
+    char *lines =
+        mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (lines == MAP_FAILED) {
+        return _PyPerf_Fail(errno, NULL, path);
+    }
+    int result = _PyPerfFile_Append(to, lines, (size_t)size);
+    munmap(lines, (size_t)size);
+    return result < 0 || last == '\n' ? result
+                                      : _PyPerfFile_Append(to, "\n", 1);
 }
 
-// With a `file`, the path must still lead to that file.
+// With a `from`, the path must still lead to that file.
 static int
-read_path(const char *path, const _PyPerfFile *file, _PyPerfConsumer consume,
-          void *context)
+copy_path(_PyPerfFile *to, const char *path, const _PyPerfFile *from)
 {
-    int fd = open(path, O_RDONLY | SAFE_FLAGS | (file ? O_NOFOLLOW : 0));
+    int fd = open(path, O_RDONLY | SAFE_FLAGS | (from ? O_NOFOLLOW : 0));
     if (fd < 0) {
         return _PyPerf_Fail(errno, NULL, path);
     }
     static struct stat status;
     int result = -1;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (file && !is_same(file, &status))) {
+        (from && !is_same(from, &status))) {
         _PyPerf_Fail(EINVAL, "Not the file that was expected", path);
     }
     else {
-        off_t size = file ? file->size : status.st_size;
-        result = read_descriptor(fd, size, path, consume, context);
+        off_t size = from ? from->size : status.st_size;
+        result = copy_descriptor(to, fd, size, path);
     }
     close(fd);
     return result;
 }
 
 int
-_PyPerfFile_Read(const _PyPerfFile *file, _PyPerfConsumer consume,
-                 void *context)
+_PyPerfFile_Copy(_PyPerfFile *to, const _PyPerfFile *from)
 {
     static struct stat status;
-    if (owns_descriptor(file, &status)) {
-        return read_descriptor(file->fd, file->size, file->path, consume,
-                               context);
+    if (owns_descriptor(from, &status)) {
+        return copy_descriptor(to, from->fd, from->size, from->path);
     }
-    return read_path(file->path, file, consume, context);
+    return copy_path(to, from->path, from);
 }
 
 int
-_PyPerf_ReadPath(const char *path, _PyPerfConsumer consume, void *context)
+_PyPerfFile_CopyPath(_PyPerfFile *to, const char *path)
 {
-    return read_path(path, NULL, consume, context);
+    return copy_path(to, path, NULL);
 }

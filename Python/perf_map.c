@@ -54,25 +54,10 @@ encode(char *out, const _PyPerfEntry *entry)
     return out;
 }
 
-// Whole lines at a time, since another writer may append between two pieces.
-static ssize_t
-copy(void *file, const char *data, size_t size, bool must)
-{
-    size_t whole = size;
-    while (!must && whole > 0 && data[whole - 1] != '\n') {
-        whole--;
-    }
-    if (_PyPerfFile_Append(file, data, whole) < 0 ||
-        (must && _PyPerfFile_Append(file, "\n", 1) < 0)) {
-        return -1;
-    }
-    return (ssize_t)whole;
-}
-
 const _PyPerfBackend _PyPerf_MapBackend = {
     .prefix = "perf-",
     .suffix = ".map",
     .protection = PROT_NONE,
+    .can_be_copied = true,
     .encode = encode,
-    .copy = copy,
 };

@@ -301,8 +301,7 @@ _PyPerfNames_CopyMap(const char *path)
     _PyPerf_Lock();
     int result = prepare_map();
     if (result == 0) {
-        result =
-            _PyPerf_ReadPath(path, _PyPerf_MapBackend.copy, &MAP_OUTPUT->file);
+        result = _PyPerfFile_CopyPath(&MAP_OUTPUT->file, path);
     }
     _PyPerf_Unlock();
     return result;

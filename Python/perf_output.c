@@ -36,10 +36,10 @@ entry_at(_PyPerfCursor cursor)
 static void
 inherit(_PyPerfOutput *output, const _PyPerfOutput *old)
 {
-    _PyPerfConsumer copy = output->backend->copy;
     bool forked = old->file.pid != 0 && old->file.pid != output->file.pid;
-    if (copy != NULL && (old->written != 0 || (forked && old->persistent)) &&
-        _PyPerfFile_Read(&old->file, copy, &output->file) == 0) {
+    if (output->backend->can_be_copied &&
+        (old->written != 0 || (forked && old->persistent)) &&
+        _PyPerfFile_Copy(&output->file, &old->file) == 0) {
         output->written = old->written;
     }
 }

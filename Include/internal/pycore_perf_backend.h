@@ -35,13 +35,12 @@ typedef struct {
     const char *suffix;
     int protection; // how the file must be mapped for profilers to find it
     bool has_lines;
+    // Its entries are lines of text, and the same for any process.
+    bool can_be_copied;
     // Writes what must precede a process's entries. May be NULL.
     int (*begin)(_PyPerfFile *file);
     // Returns the end of what it wrote.
     char *(*encode)(char *out, const _PyPerfEntry *entry);
-    // Appends a piece of another process's file to a _PyPerfFile. NULL if
-    // entries have to be encoded again for each process.
-    _PyPerfConsumer copy;
 } _PyPerfBackend;
 
 extern const _PyPerfBackend _PyPerf_MapBackend;

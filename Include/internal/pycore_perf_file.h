@@ -53,17 +53,10 @@ void _PyPerfFile_Release(_PyPerfFile *file);
 // The same, but first removes the file if it names nothing.
 void _PyPerfFile_Discard(_PyPerfFile *file);
 
-// Takes whole items from the front of a piece of a file, and returns how
-// many bytes that was, or -1. The rest is offered again with what follows.
-// `must` is set when no more can be offered: 0 then ends the reading.
-typedef ssize_t (*_PyPerfConsumer)(void *context, const char *data,
-                                   size_t size, bool must);
+// Appends the lines that `from` had as of our last write.
+int _PyPerfFile_Copy(_PyPerfFile *to, const _PyPerfFile *from);
 
-// Feeds a consumer the file as of our last write.
-int _PyPerfFile_Read(const _PyPerfFile *file, _PyPerfConsumer consume,
-                     void *context);
-
-// Feeds a consumer any regular file.
-int _PyPerf_ReadPath(const char *path, _PyPerfConsumer consume, void *context);
+// Appends the lines of any regular file.
+int _PyPerfFile_CopyPath(_PyPerfFile *to, const char *path);
 
 #endif
