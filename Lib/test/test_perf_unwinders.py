@@ -130,7 +130,8 @@ class UnwinderTest(PerfCase):
         self.assertIn("_PyPerf_Trampoline", native)
         self.assertRegex(native, r" (main|Py_BytesMain) \(")
         self.assertRegex(native.splitlines()[-1], r" in (main|_start) ")
-        self.assertNotIn("?? ()", native)
+        # The C library's own functions may have no symbols.
+        self.assertNotRegex(native, r"\?\? \(\)(?! from \S+/libc\.so)")
         self.assertEqual(python.count(", in descend\n"), 36)
         self.assertEqual(python.count(", in nested\n"), 1)
         self.assertEqual(python.count(", in <module>\n"), 1)
@@ -142,7 +143,7 @@ class UnwinderTest(PerfCase):
         ).out
         frames = [line.split()[2:] for line in output.splitlines()[2:]]
         self.assertIn(["_PyPerf_Trampoline"], frames)
-        self.assertNotIn([], frames)
+        self.assertNotIn([], frames[frames.index(["_Py_read"]) : -3])
         self.assertEqual(frames[-1], ["_start"])
 
 
