@@ -116,6 +116,7 @@ _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
         if (loop->recording) {
             *slot = loop->top;
             loop->recording = 0;
+            loop->ceiling = NULL;
         }
         loop->expected = 0;
         return false;

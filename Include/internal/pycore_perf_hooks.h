@@ -90,17 +90,9 @@ stub ? _PyPerf_ThrowUnder(__VA_ARGS__, stub, throw) : throw(__VA_ARGS__);  \
   }
 
 // `frame` has just become the current frame, by a call or by a return.
-#  define _PyPerf_CALLED() _PyPerf_IF_RECORDING(_PyPerf_Push, frame)
-#  define _PyPerf_RETURNED() _PyPerf_IF_RECORDING(_PyPerf_Pop, frame)
-#  define _PyPerf_CALLED_SHIM(shim) \
-    _PyPerf_IF_RECORDING(_PyPerf_PushShim, shim)
-
-#  define _PyPerf_IF_RECORDING(action, frame) \
-    do {                                      \
-      if (_PyPerf_LIKELY(perf.recording)) {   \
-        action(&perf, _PyPerf_SLOT, frame);   \
-      }                                       \
-    } while (0)
+#  define _PyPerf_CALLED() _PyPerf_Push(&perf, _PyPerf_SLOT, frame)
+#  define _PyPerf_RETURNED() _PyPerf_Pop(&perf, _PyPerf_SLOT, frame)
+#  define _PyPerf_CALLED_SHIM(shim) _PyPerf_PushShim(&perf, _PyPerf_SLOT, shim)
 
 // Outside an opcode's block, as in 3.11's code for tracing.
 enum {

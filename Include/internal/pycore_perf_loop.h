@@ -40,10 +40,11 @@ typedef struct {
     uint16_t capacity; // of the block, in records; 0 if the loop has none
     uint8_t recording; // 0, or the _PyPerfDetail that its records have
     bool handed_over;  // to a loop that it called; for python-gdb.py
+    // A return takes the slow path from here up. NULL unless it is recording.
+    _PyPerfRecord *ceiling;
     // The rest is only set in a loop that has a block.
-    _PyPerfRecord *floor;   // a call takes the slow path from here down
-    _PyPerfRecord *ceiling; // and a return from here up
-    _PyPerfRecord *top;     // the trampoline's own frame record
+    _PyPerfRecord *floor; // a call takes the slow path from here down
+    _PyPerfRecord *top;   // the trampoline's own frame record
     _PyInterpreterFrame *entry;
 } _PyPerfLoop;
 
@@ -157,10 +158,10 @@ _PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *current = *slot;
     _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
-    if (_PyPerf_LIKELY(current > loop->floor && (stub & loop->recording))) {
+    if (_PyPerf_LIKELY((stub & loop->recording) && current > loop->floor)) {
         _PyPerf_LinkStub(slot, current, stub);
     }
-    else {
+    else if (loop->recording) {
         _PyPerfBlock_Push(loop, slot, frame);
     }
 }
@@ -171,12 +172,12 @@ _PyPerf_PushShim(_PyPerfLoop *loop, _PyPerfSlot *slot,
                  _PyInterpreterFrame *shim)
 {
     _PyPerfRecord *current = *slot;
-    if (_PyPerf_LIKELY(current > loop->floor)) {
+    if (_PyPerf_LIKELY(loop->recording && current > loop->floor)) {
         volatile _PyPerfRecord *caller = current;
         _PyPerf_Link(slot, current,
                      (_PyPerfRecord){caller->previous, caller->address});
     }
-    else {
+    else if (loop->recording) {
         _PyPerfBlock_Push(loop, slot, shim);
     }
 }
@@ -188,7 +189,7 @@ _PyPerf_Pop(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *caller)
     if (_PyPerf_LIKELY(current < loop->ceiling)) {
         *slot = current + 1;
     }
-    else {
+    else if (loop->recording) {
         _PyPerfBlock_Pop(loop, slot, caller);
     }
 }
@@ -201,7 +202,7 @@ _PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
     // Copied, it takes one store.
     static const _PyPerfLoop usual = {.expected = _PyPerf_ACTIVE_BIT,
                                       .capacity = _PyPerf_USUAL_RECORDS};
-    __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, floor));
+    __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, ceiling));
     loop->recording = _PyPerf_Detail;
     loop->floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS);
     loop->ceiling = top;
