@@ -86,6 +86,23 @@ set_period(RingsObject *self, PyObject *arguments)
 }
 
 static PyObject *
+event_count(RingsObject *self, PyObject *ignored)
+{
+    return PyLong_FromSize_t(self->rings.event_count);
+}
+
+static PyObject *
+detach(RingsObject *self, PyObject *arguments)
+{
+    Py_ssize_t first, end;
+    if (!PyArg_ParseTuple(arguments, "nn", &first, &end)) {
+        return NULL;
+    }
+    rings_detach(&self->rings, (size_t)first, (size_t)end);
+    Py_RETURN_NONE;
+}
+
+static PyObject *
 drain(RingsObject *self, PyObject *arguments)
 {
     PyObject *unwinder;
@@ -113,6 +130,8 @@ PyTypeObject RingsType = {
     .tp_methods = (PyMethodDef[]){METHOD(descriptors, METH_NOARGS),
                                   METHOD(attach, METH_VARARGS),
                                   METHOD(set_period, METH_VARARGS),
+                                  METHOD(event_count, METH_NOARGS),
+                                  METHOD(detach, METH_VARARGS),
                                   METHOD(drain, METH_VARARGS),
                                   METHOD(stop, METH_NOARGS),
                                   {0}},

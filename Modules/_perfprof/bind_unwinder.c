@@ -42,6 +42,8 @@ typedef struct {
     Stacks stacks;
     uint64_t start, end; // of the recording
     bool counts_time;    // the records include context switches
+    // Since activity() was last called.
+    uint64_t switches, sampled;
     // While a sample is walked.
     const Record *sample;
     bool is_live;
@@ -286,6 +288,7 @@ handle_sample(Unwinder *self, const Record *record)
     if (!record->is_shown) {
         return TELL(self, "on_other_sample", NULL);
     }
+    self->sampled += record->period;
     Thread *thread = hashmap_find(&self->threads, record->tid);
     if (thread != NULL) {
         if (thread->state != THREAD_UNKNOWN &&
@@ -328,9 +331,15 @@ handle_task(Unwinder *self, const Record *record)
 {
     uint32_t pid = load32(record->body.data);
     uint32_t tid = load32(record->body.data + TASK_TID);
-    return record->type == PERF_RECORD_FORK
-               ? switch_thread(self, pid, tid, THREAD_PREEMPTED, record->time)
-               : close_account(self, tid, record->time);
+    if (record->type == PERF_RECORD_EXIT) {
+        return close_account(self, tid, record->time);
+    }
+    // /proc may have shown the thread before this record was read.
+    const Thread *early = hashmap_find(&self->threads, tid);
+    if (early != NULL && early->state == THREAD_UNKNOWN) {
+        hashmap_remove(&self->threads, tid);
+    }
+    return switch_thread(self, pid, tid, THREAD_PREEMPTED, record->time);
 }
 
 // Of the mappings of data, only a process's own perf map says anything.
@@ -357,6 +366,7 @@ unwinder_handle(void *unwinder, const Record *record)
             : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
                 ? THREAD_PREEMPTED
                 : THREAD_BLOCKED;
+        self->switches += state == THREAD_RUNNING;
         // A thread can still switch after the record of its exit.
         return !hashmap_find(&self->threads, record->tid) ||
                switch_thread(self, record->pid, record->tid, state,
@@ -613,6 +623,14 @@ settle(Unwinder *self, PyObject *arguments)
 }
 
 static PyObject *
+activity(Unwinder *self, PyObject *ignored)
+{
+    unsigned long long switches = self->switches, sampled = self->sampled;
+    self->switches = self->sampled = 0;
+    return Py_BuildValue("(KK)", switches, sampled);
+}
+
+static PyObject *
 forget_stacks(Unwinder *self, PyObject *ignored)
 {
     hashmap_clear(&self->stacks.numbers);
@@ -636,6 +654,7 @@ PyTypeObject UnwinderType = {
                                   METHOD(set_sight, METH_VARARGS),
                                   METHOD(unwind_stopped, METH_VARARGS),
                                   METHOD(settle, METH_VARARGS),
+                                  METHOD(activity, METH_NOARGS),
                                   METHOD(forget_stacks, METH_NOARGS),
                                   {0}},
 };

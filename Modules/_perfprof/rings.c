@@ -179,6 +179,21 @@ rings_set_period(Rings *rings, uint64_t period)
     }
 }
 
+void
+rings_detach(Rings *rings, size_t first, size_t end)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rings->event_count; i++) {
+        if (i >= first && i < end) {
+            close(rings->events[i]);
+        }
+        else {
+            rings->events[kept++] = rings->events[i];
+        }
+    }
+    rings->event_count = kept;
+}
+
 // Records are multiples of 8 bytes long, so no word wraps around.
 static uint64_t
 word_at(const Rings *rings, const Ring *ring, uint64_t position)
@@ -263,9 +278,7 @@ rings_drain(Rings *rings, uint64_t until, RecordHandler handle, void *context)
 void
 rings_close(Rings *rings)
 {
-    for (size_t i = 0; i < rings->event_count; i++) {
-        close(rings->events[i]);
-    }
+    rings_detach(rings, 0, rings->event_count);
     for (size_t i = 0; i < rings->ring_count; i++) {
         munmap(rings->rings[i].control, page_size() + rings->ring_size);
         close(rings->rings[i].descriptor);

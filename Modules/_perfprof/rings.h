@@ -41,6 +41,10 @@ int rings_attach(Rings *rings, pid_t tid, bool from_exec);
 // For the attached threads, and for threads that start from now on.
 void rings_set_period(Rings *rings, uint64_t period);
 
+// Closes the events from `first` up to `end`, counted in the order of opening,
+// and with them those that other threads have inherited.
+void rings_detach(Rings *rings, size_t first, size_t end);
+
 // Hands over the records up to a time on CLOCK_MONOTONIC, in order. That time
 // must have passed: whatever a record depends on is then in some ring.
 bool rings_drain(Rings *rings, uint64_t until, RecordHandler handle,

@@ -3,12 +3,12 @@
 import os
 import select
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
 from ..host import permissions, procfs
 from ..model import frames
-from ..model.errors import Error
 from ..model.profile import SECOND, Profile, State
 from ..target import advice, waits
 from ..target.collector import Collector
@@ -16,8 +16,9 @@ from ..target.files import Root
 from ..target.processes import Process
 from ..target.switch import request_for
 from .callers import DistantCallers
-from .events import explain, open_events
-from .rate import Rate
+from .coverage import Coverage
+from .events import open_events
+from .rate import Activity, Rate
 from .settings import Settings
 from .switchboard import Switchboard
 
@@ -31,7 +32,6 @@ _LOOK_INTERVAL = 10 * _MS
 _MOST_LOOKS = 48
 _HOUSEKEEPING = 500 * _MS
 _NAMING = 40 * _MS
-_ATTACH_ROUNDS = 3
 NEVER = 2**63
 
 
@@ -48,6 +48,8 @@ class Recorder:
         self.processes = collector.processes
         self.processes.on_end = self._on_end
         self._events = open_events(settings)
+        self._coverage = Coverage(self._events.rings)
+        collector.attached = self._coverage.attached
         self._poll = select.poll()
         for descriptor in self._events.rings.descriptors():
             self._poll.register(descriptor, select.POLLIN)
@@ -63,9 +65,10 @@ class Recorder:
         self._start = self._busy_until = self._next_look = 0
         self._next_housekeeping = self._next_naming = 0
         self._population = self._lost = self._turn = self._named = 0
+        self._gone: deque[tuple[int, Process, set[int]]] = deque()
         self._roots: set[Root] = set()
         self._began = time.time()
-        self._denied: dict[int, str] = {}
+        self._denied = self._coverage.denied
 
     def set_mode(self, mode: str) -> None:
         self.settings = self.settings._replace(mode=mode)
@@ -76,72 +79,40 @@ class Recorder:
         self._poll.register(descriptor, select.POLLIN)
 
     def attach_at_exec(self, pid: int) -> None:
-        try:
-            self._events.rings.attach(pid, True)
-            self.collector.attached.add(pid)
-        except OSError as error:
-            raise Error(explain(error, pid)) from None
+        self._coverage.attach_at_exec(pid)
         self.processes.get(pid)
 
     def attach(self, targets: Iterable[int]) -> None:
-        """Sample these processes and their descendants, present and to come.
-
-        A thread that starts meanwhile may be missed by one round, so there are
-        several. One that is sampled twice still counts once.
-        """
-        targets = list(targets)
-        attached: set[int] = set()
-        pids: dict[int, None] = {}
-        for _ in range(_ATTACH_ROUNDS):
-            before = len(attached)
-            for pid in procfs.families(targets):
-                if self._attach_threads(pid, attached, pid in targets):
-                    pids[pid] = None
-            if len(attached) == before:
-                break
+        """Sample these processes and their descendants, now and to come."""
+        pids = self._coverage.attach(list(targets))
         self._drain(time.monotonic_ns())
         for pid in pids:
             self._adopt(pid)
         if self._switch_on:
             self.switchboard.greet()
 
-    def _attach_threads(
-        self, pid: int, attached: set[int], is_target: bool
-    ) -> bool:
-        try:
-            for tid in set(procfs.threads(pid)) - attached:
-                attached.add(tid)
-                with suppress(ProcessLookupError):
-                    self._events.rings.attach(tid, False)
-                    self.collector.attached.add(tid)
-        except (FileNotFoundError, ProcessLookupError):
-            return False
-        except OSError as error:
-            if not procfs.is_alive(pid):
-                return False
-            if is_target or not isinstance(error, PermissionError):
-                raise Error(explain(error, pid)) from None
-            self._denied[pid] = (
-                f"Process {pid} is left out: {explain(error, pid)}"
-            )
-            return False
-        return True
-
     def _adopt(self, pid: int) -> None:
-        process, now = self.processes.adopt(pid), time.monotonic_ns()
+        process = self.processes.adopt(pid)
         try:
             alive = set(procfs.threads(pid) if procfs.is_alive(pid) else ())
         except OSError:
             alive = set()
-        for tid in process.threads - alive:
-            self.collector.unwinder.end_thread(tid, self.collector.time)
-            process.forget_thread(tid)
+        now = time.monotonic_ns()
         for tid in alive:
-            self.collector.unwinder.add_thread(
-                pid, tid, min(now, self.collector.time)
-            )
-        if not alive:
-            self.processes.end(pid, self.collector.time)
+            self.collector.unwinder.add_thread(pid, tid, self.collector.time)
+        # Their last records may still be unread.
+        self._gone.append((now, process, process.threads - alive))
+
+    def _end_the_gone(self) -> None:
+        """End the threads whose exit no record has told of."""
+        while self._gone and self._gone[0][0] <= self.collector.time:
+            when, process, tids = self._gone.popleft()
+            for tid in tids & process.threads:
+                self.collector.unwinder.end_thread(tid, when)
+                process.forget_thread(tid)
+            is_known = self.processes.live.get(process.pid) is process
+            if is_known and not process.threads:
+                self.processes.end(process.pid, when)
 
     def begin(self, start: int, end: int = NEVER) -> None:
         self._start = self.collector.start = self.collector.time = start
@@ -178,6 +149,7 @@ class Recorder:
         self._events.rings.drain(self.collector.unwinder, max(until, 0))
         self.collector.time = max(until, self.collector.time)
         self._callers.resolve()
+        self._end_the_gone()
 
     def _look(self, most: int) -> None:
         collector = self.collector
@@ -207,10 +179,7 @@ class Recorder:
 
     def _keep_house(self, now: int) -> None:
         collector = self.collector
-        if self._rate.update(collector.lifetimes, now):
-            self._events.rings.set_period(self._rate.period)
-            collector.set_period(self._rate.period)
-        collector.lifetimes.clear()
+        self._adapt_rate(now)
         population = len(collector.builder.accounts)
         if population != self._population:
             self._population, self._busy_until = population, now + _BUSY_FOR
@@ -225,6 +194,24 @@ class Recorder:
         elif self._named < population and now >= self._next_naming:
             self._next_naming = now + _NAMING
             self._name_threads(self._named)
+
+    def _adapt_rate(self, now: int) -> None:
+        collector, rate = self.collector, self._rate
+        live = self.processes.live
+        switches, cpu = collector.unwinder.activity()
+        threads = sum(len(process.threads) for process in live.values())
+        activity = Activity(collector.lifetimes, switches, cpu, threads)
+        if rate.update(activity, now):
+            self._events.rings.set_period(rate.period)
+            collector.set_period(rate.period)
+            has_heirs = any(
+                not process.threads <= collector.attached
+                for process in live.values()
+            )
+            # A raised rate is for the threads that are yet to start.
+            if has_heirs and not rate.is_raised:
+                self._coverage.renew(live)
+        collector.lifetimes.clear()
 
     def _catch_up(self) -> None:
         """Lost records may have told of forks, mappings and exits."""
@@ -307,6 +294,11 @@ class Recorder:
         notes = advice.notes(
             profile, self.collector, self._events.stack_size, more
         )
+        if profile.longest_period > profile.period:
+            notes.append(
+                "While threads switched often, they were sampled at "
+                f"{SECOND / profile.longest_period:.0f} Hz, to slow them less."
+            )
         notes += [
             f"Process {pid} could not be asked for names and lines: {reason}"
             for pid, reason in self.switchboard.problems.items()

@@ -53,6 +53,7 @@ def render(
         "version": FORMAT_VERSION,
         "title": profile.title,
         "mode": profile.mode,
+        "longest_period": profile.longest_period,
         "is_timed": profile.is_timed,
         "notes": profile.notes,
         "digests": profile.digests,

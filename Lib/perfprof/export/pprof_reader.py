@@ -84,6 +84,7 @@ class _Reader:
         return Profile(
             str(metadata["title"]), frames, stacks, list(threads), entries,
             period,
+            longest_period=int(metadata["longest_period"]),
             is_timed=bool(metadata["is_timed"]),
             mode=str(metadata["mode"]),
             duration=self._number(pprof.DURATION),

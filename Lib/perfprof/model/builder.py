@@ -87,9 +87,10 @@ class Builder:
                 ), start, end, weight in self._timeline
             ]
         threads = [account.thread for account in self.accounts]
+        longest = max((account.period for account in self.accounts), default=0)
         profile = Profile(
             title, self._table.frames, list(self._paths), threads, entries,
-            self._period, mode=mode, duration=duration,
+            self._period, mode=mode, duration=duration, longest_period=longest,
         )  # fmt: skip
         return compacted(profile)
 

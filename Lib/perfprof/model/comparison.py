@@ -116,9 +116,11 @@ def compare(
         for p in (before, after)
     )
 
+    periods = [max(p.period, p.longest_period) for p in (before, after)]
+
     def noise(earlier: int, later: int) -> float:
         # A count's variance is at most the count.
-        variance = earlier * before.period + later * after.period
+        variance = earlier * periods[0] + later * periods[1]
         return _SIGNIFICANT * math.sqrt(variance)
 
     def changes(earlier: list[Row], later: list[Row]) -> list[Change]:

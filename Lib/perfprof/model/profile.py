@@ -55,6 +55,8 @@ class Profile:
     mode: str = "cpu"
     duration: int = 0
     started: int = 0  # in nanoseconds since the epoch
+    # The most that one sample stood for, where the rate varied.
+    longest_period: int = 0
     # What the reader should know about how complete the stacks are.
     notes: list[str] = field(default_factory=list)
     # For each source file that was as it had run: a digest of its content.

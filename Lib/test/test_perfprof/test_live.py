@@ -7,6 +7,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import sys
 import termios
@@ -38,6 +39,19 @@ RECYCLING = """
 
 class ContinuousTest(Case):
     def test_the_files_have_no_gaps_and_add_up(self):
+        self.check_files(lambda _: None)
+
+    def test_they_still_do_after_samples_were_dropped(self):
+        def starve(recorder):
+            for _ in range(2):
+                recorder.send_signal(signal.SIGSTOP)
+                time.sleep(1)
+                recorder.send_signal(signal.SIGCONT)
+                time.sleep(0.1)
+
+        self.check_files(starve)
+
+    def check_files(self, meanwhile):
         server = self.start([sys.executable, self.script(RECYCLING)])
         server.stdout.readline()
         pattern = "new folder/{time}.pb.gz"
@@ -53,6 +67,8 @@ class ContinuousTest(Case):
                 pattern,
             ]
         )
+        support.wait_until(lambda: any(self.folder.glob("*/*.pb.gz")))
+        meanwhile(recorder)
         spent = float(server.stdout.readline())
         recorder.terminate()
         self.assertEqual(recorder.wait(support.TIMEOUT), 0)

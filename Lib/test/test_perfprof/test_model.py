@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 import perfprof
-from perfprof.capture.rate import Rate
+from perfprof.capture.rate import Activity, Rate
 from perfprof.model import comparison, timeline
 from perfprof.model.accounts import Account
 from perfprof.model.frames import Frame, Kind
@@ -63,8 +63,8 @@ def random_profile(chance):
         chance.choice(TEXTS), frames, list(paths), list(threads), entries,
         chance.randrange(1, 10**9), chance.random() < 0.5,
         chance.choice(["cpu", "wall"]),
-        *chance.choices([0, 10**18], k=2), chance.choices(TEXTS, k=2),
-        {"/a/b.py": "00"},
+        *chance.choices([0, 10**18], k=3),
+        chance.choices(TEXTS, k=2), {"/a/b.py": "00"},
     )  # fmt: skip
 
 
@@ -150,11 +150,20 @@ class PureTest(unittest.TestCase):
 
     def test_the_rate_follows_short_threads_and_comes_back(self):
         rate = Rate(2 * MS)
-        self.assertFalse(rate.update([MS, 900 * MS], 10_000 * MS))
-        self.assertTrue(rate.update([MS] * 9, 10_010 * MS))
+        self.assertFalse(rate.update(Activity([MS, 900 * MS]), 10_000 * MS))
+        self.assertTrue(rate.update(Activity([MS] * 9), 10_010 * MS))
         self.assertLess(rate.period, MS / 4)
-        self.assertTrue(rate.update([], 20_000 * MS))
+        self.assertTrue(rate.update(Activity([]), 20_000 * MS))
         self.assertEqual(rate.period, 2 * MS)
+
+    def test_the_rate_falls_while_a_few_threads_switch_often(self):
+        rate = Rate(2 * MS)
+        for second, (switches, threads, period) in enumerate(
+            [(100, 2, 2), (9999, 500, 2), (9999, 2, 20), (100, 2, 2)], 1
+        ):
+            activity = Activity([], switches, 200 * MS, threads)
+            rate.update(activity, second * 2000 * MS)
+            self.assertEqual(rate.period, period * MS)
 
     def test_line_tables_decode_as_the_interpreter_s_do(self):
         codes = [compile(Path(ast.__file__).read_bytes(), "", "exec")]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 from perfprof.capture.events import try_sampling
 
@@ -55,9 +56,28 @@ SHORT_THREADS = """
     cpu = time.process_time()
     say(cpu, *(seconds / cpu for seconds in spent.values()))
 """
+# A worker's two threads answer each other, and then one of them computes.
+RESTLESS = """
+    import socket, threading
+    near, far = socket.socketpair()
+    def serve():
+        while True: far.send(far.recv(1))
+    def ask(): near.send(b"?"); near.recv(1)
+    def talking(): burn(0.4, ask)
+    def computing(): burn(1.5)
+    if not os.fork():
+        threading.Thread(target=serve, daemon=True).start()
+        talking()
+        start = time.process_time()
+        computing()
+        say(time.process_time() - start)
+        os._exit(0)
+    os.wait()
+"""
 THROUGH_C = """
     import zlib
-    def key(n): burn(0.3, lambda: zlib.compress(os.urandom(30000)))
+    noise = os.open("/dev/urandom", os.O_RDONLY)
+    def key(n): burn(0.3, lambda: zlib.compress(os.read(noise, 30000)))
     def outer(): sorted([1], key=key)
     outer()
 """
@@ -68,8 +88,13 @@ class CallersTest(Case):
         for user, prefix in support.USERS.items():
             with self.subTest(user):
                 stacks = self.record(MIXED, prefix=prefix)
-                self.assert_share(stacks.through("<module>"), stacks, 0.9)
-                self.assert_no_notes(self.result.stderr)
+                # The kernel's share, which not every user may sample, depends
+                # on the machine.
+                seen = stacks - stacks.through("[unsampled CPU time]")
+                self.assert_share(seen, stacks, 0.75)
+                self.assert_share(stacks.through("<module>"), seen, 0.95)
+                notes = re.sub(".*kernel was not.*", "", self.result.stderr)
+                self.assert_no_notes(notes)
                 in_zlib = stacks.mentioning("libz.")
                 called = in_zlib.through("<module>", "main", "burn", "squeeze")
                 self.assert_share(called, in_zlib, 0.95)
@@ -79,7 +104,8 @@ class CallersTest(Case):
         # Short C functions spend much of their time there.
         stacks = self.record("burn(0.4, lambda: hash(str(9**9)))", "-F", "4k")
         self.assertGreater(stacks.total(), 500)
-        self.assertLessEqual(stacks.mentioning("[callers lost").total(), 1)
+        lost = stacks.mentioning("[callers lost")
+        self.assertLessEqual(lost.total(), 1, lost)
 
     def test_a_library_without_frame_pointers(self):
         self.library()
@@ -209,6 +235,15 @@ class CallersTest(Case):
                 stacks.share("housekeeping"), housekeeping, delta=0.05
             )
 
+    def test_threads_that_switch_often_are_sampled_less_for_that_long(self):
+        stacks = self.record(RESTLESS)
+        self.assertIn("sampled at 50 Hz", self.result.stderr)
+        self.assert_sampled(stacks, "talking", "ask", least=50)
+        seconds = float(self.result.stdout)
+        self.assertAlmostEqual(
+            stacks.through("computing").total() / 499, seconds, delta=0.12
+        )
+
     def assert_lost_in_library(self, stacks, cause):
         inside = stacks.through("churn")
         lost = stacks.through("[callers lost in libspin.so]")
@@ -240,13 +275,15 @@ class CallersTest(Case):
                 self.assertRegex(self.result.stderr, f"too deep.*{remedy}")
 
     def test_frames_that_ran_unprofiled_are_not_passed_off_as_others(self):
-        stacks = self.record("""
+        # With -I, profiling is off until perfprof has made its request.
+        source = """
             def summing():
                 sys.deactivate_stack_trampoline()
                 for _ in range(3000): sum(range(5000))
-            burn(work=int)  # until perfprof has made its own request
+            wait_for(sys.is_stack_trampoline_active)
             summing()
-        """)
+        """
+        stacks = self.record(source, sys.executable, "-I")
         summing = stacks.through("builtin_sum")
         marked = summing.through("[unnamed Python frames]", "builtin_sum")
         self.assert_share(marked, summing, 1)
@@ -267,8 +304,8 @@ class ViewsTest(Case):
                 [n for n in names if not n.startswith(sorting)][:7], expected
             )
         if not try_sampling(kernel=True):
-            in_kernel = stacks.mentioning("getrandom_[k]")
-            self.assert_sampled(in_kernel, "key", "os_urandom", least=3)
+            in_kernel = stacks.mentioning("read_[k]")
+            self.assert_sampled(in_kernel, "key", "_Py_read", least=3)
 
     def test_everything(self):
         stacks = self.record(THROUGH_C, "--view", "all")

@@ -33,7 +33,7 @@ SPLITS = """
             turn.acquire(); hog()
     def measured():
         spent = dict.fromkeys([sleeper, locker, reader, starved, worker], 0)
-        for _ in range(10):
+        for _ in range(20):
             for job in spent:
                 start = time.monotonic()
                 job()

@@ -1,5 +1,6 @@
 """Work in native libraries. Prints the share of CPU time that it took."""
 
+import os
 import sys
 import time
 
@@ -51,4 +52,6 @@ if sys.argv[1] == "gevent":
     in_greenlets()
 else:
     spent = in_library(globals()[f"prepare_{sys.argv[1]}"]())
-    print(spent / time.process_time())
+    print(spent / time.process_time(), flush=True)
+    # Shutting down takes CPU time that the share would leave out.
+    os._exit(0)
