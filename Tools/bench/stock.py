@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..build import apt, conda, host, pins
-from ..build.files import cached, write_script
+from ..build import apt, conda, foreign, pins
+from ..build.files import cached
 
 PACKAGES = ("django", "docutils", "sqlalchemy", "sympy")
 
@@ -27,21 +27,11 @@ def debian_python(series: str) -> Path:
     def unpack(root: Path) -> None:
         mirror = apt.require_mirror(pin.package)
         index = apt.Index(mirror.sources("deb", pin.suite))
-        index.unpack_binaries(index.with_dependencies([pin.package]), root)
-        loader = min(root.glob("**/lib/*-linux-gnu/ld-linux*")).relative_to(
-            root
-        )
-        folders = f"$root/{loader.parent}:$root/usr/lib/{host.triplet()}"
-        write_script(
-            root / "python",
-            'root=$(dirname "$0")\n'
-            f'exec "$root/{loader}" --library-path "{folders}" --argv0 "$0" '
-            f'"$root/usr/bin/{pin.package}" "$@"',
-        )
+        foreign.unpack(index, pin.package, pin.package, root)
         # The script stands for the interpreter, which looks for its library
         # relative to its own path.
         (root / "lib").mkdir(exist_ok=True)
         library = f"lib/{pin.package}"
         (root / library).symlink_to(f"../usr/{library}")
 
-    return cached(f"stock/{pin.suite}-{pin.package}", unpack) / "python"
+    return cached(f"stock/{pin.suite}", unpack) / pin.package

@@ -33,7 +33,7 @@ class Mirror:
         keyring = os.environ.get("DEBIAN_KEYRING", _KEYRING)
         start = f"{kind} [signed-by={keyring}]"
         lines = [f"{start} {self.main} {suite} main"]
-        if self.security and suite != BACKPORTS:
+        if self.security and not suite.endswith("-backports"):
             lines.append(f"{start} {self.security} {suite}-security main")
         return lines
 
@@ -162,7 +162,8 @@ class Index:
     def with_dependencies(self, packages: list[str]) -> list[str]:
         flags = ["--simulate", "--no-install-recommends"]
         plan = self._apt("apt-get", "install", *flags, *packages)
-        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+        chosen = re.findall(r"^Inst (\S+) \((\S+)", plan, re.MULTILINE)
+        return [f"{name}={version}" for name, version in chosen]
 
     def dependencies(self, package: str) -> list[str]:
         """The packages that one package depends on directly."""

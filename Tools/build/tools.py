@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from . import apt, conda, packages
+from . import apt, conda, foreign, packages
 from .files import cache_root, cached, link
 from .host import require, run
 
@@ -19,6 +19,7 @@ _DEBUGGERS = (
 )
 _NEW_PERF = "perf-6.12"
 _OLDEST_FOR_UPSTREAM = [6, 6]
+_STABLE = "trixie"
 _SAMPLY = "samply=0.13.1"
 
 
@@ -53,6 +54,21 @@ def new_perf() -> Path:
         index.unpack_binaries(["linux-perf"], folder)
 
     return cached(f"tools/{_NEW_PERF}", unpack) / "usr/bin/perf"
+
+
+def newest_perf() -> Path:
+    """The newest that Debian serves for a stable release."""
+
+    def unpack(folder: Path) -> None:
+        mirror = apt.require_mirror("The newest perf")
+        backports = f"{_STABLE}-backports"
+        sources = [
+            s for x in (_STABLE, backports) for s in mirror.sources("deb", x)
+        ]
+        package = f"linux-perf/{backports}"
+        foreign.unpack(apt.Index(sources), package, "perf", folder)
+
+    return cached(f"tools/perf-{_STABLE}-backports", unpack) / "perf"
 
 
 def patient_perf_config() -> Path:
