@@ -1,7 +1,7 @@
-"""make compare-suite: CPython's whole suite with profiling on, against base.
+"""make compare-suite: CPython's whole suite, against the base.
 
-The base runs only the test files that fail on the fork: the others cannot
-hold a failure that it lacks.
+Profiling is on, with lines and parent tasks. The base runs only the test files
+that fail on the fork: the others cannot hold a failure that it lacks.
 """
 
 import fnmatch
@@ -14,6 +14,7 @@ from .files import ROOT, build_root
 
 _EXPECTED = "Misc/expected-suite-failures.txt"
 _TIMEOUT_SECONDS = 1200
+_SWITCHES = "PYTHONPERFSUPPORT", "PYTHON_PERF_LINES", "PYTHON_PERF_TASKS"
 
 # Test files, each with the ids of its failed tests.
 Failures = dict[str, set[str]]
@@ -73,7 +74,7 @@ def _run(build: Build, selection: list[str], step: str) -> Failures:
     command += [f"-j{host.jobs()}", f"--timeout={_TIMEOUT_SECONDS}"]
     # These reach past loopback, to the hypervisor, and can hang there.
     command.append("--ignore=*VSOCK*")
-    profiling = {"PYTHONPERFSUPPORT": "1" if build.patched else ""}
+    profiling = dict.fromkeys(_SWITCHES, "1" if build.patched else "")
     with log.open("wb") as output:
         host.call(
             [*command, *selection],

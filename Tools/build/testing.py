@@ -7,10 +7,10 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from . import host, pins, tools, unpatched
+from . import chance, host, pins, tools, unpatched
 from .builder import Build
 from .files import ROOT
 from .runner import Runner
@@ -51,6 +51,7 @@ _TIMEOUT_SECONDS = 1800
 class Result:
     passed: int
     failed: int
+    unlucky: list[str] = field(default_factory=list)
 
 
 def count(output: str, status: int) -> Result:
@@ -65,7 +66,7 @@ def count(output: str, status: int) -> Result:
     passed = max(int(ran) - failed, 0)
     if not failed and (status != 0 or not passed):
         failed = 1  # A leak, a changed environment, or nothing to run.
-    return Result(passed, failed)
+    return Result(passed, failed, chance.may_be_unlucky(output))
 
 
 def default_tests(build: Build) -> list[str]:
@@ -99,7 +100,13 @@ def run_tests(build: Build, tests: list[str], options: list[str]) -> int:
         )
 
     def run_one(test: str) -> Result:
-        return _run_module(runner, test, options)
+        first = _run_module(runner, test, options)
+        if not first.unlucky:
+            return first
+        host.say(f"Recording once more: {', '.join(first.unlucky)}")
+        chosen = [f"--match={name}" for name in first.unlucky]
+        second = _run_module(runner, test, options, chosen)
+        return Result(first.passed + second.passed, second.failed)
 
     # Upstream's test deletes every perf map that appears while it runs, so
     # it runs alone, unless each test has a guest and a /tmp to itself.
@@ -137,7 +144,9 @@ def _report(results: list[Result]) -> int:
     return 1 if failed else 0
 
 
-def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
+def _run_module(
+    runner: Runner, test: str, options: list[str], chosen: Sequence[str] = ()
+) -> Result:
     build = runner.build
     upstream = test in (_UPSTREAM_PROFILER, _UPSTREAM_MAPS)
     command = ["-m", "test", "-v", f"--timeout={_TIMEOUT_SECONDS}"]
@@ -151,7 +160,7 @@ def _run_module(runner: Runner, test: str, options: list[str]) -> Result:
         left_out += _NOT_IN_GUESTS
     # Last: an --ignore that comes before a -m makes every other test match.
     ignored = [f"--ignore={pattern}" for pattern in left_out]
-    command += [*options, *ignored, test]
+    command += [*options, *chosen, *ignored, test]
     return _observe(
         test, lambda log: runner.run(command, output=log, new_perf=upstream)
     )

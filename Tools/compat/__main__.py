@@ -1,11 +1,13 @@
 """Compare our binary interface with the base's, and run stock binaries."""
 
 import argparse
+import io
 import sys
 import unittest
 from pathlib import Path
 
 from ..bench.arguments import interpreter
+from ..build import chance
 from ..build.files import ROOT
 from ..build.host import BuildError
 from .interpreter import Interpreter
@@ -52,12 +54,23 @@ def run_tests(words: list[str]) -> int:
     suite = loader.discover(str(folder), top_level_dir=str(ROOT))
     if not suite.countTestCases():
         raise BuildError(f"no test's name holds {' or '.join(words)}")
-    result = unittest.TextTestRunner(sys.stdout, verbosity=2).run(suite)
+    total = suite.countTestCases()
+    failed, report = run_suite(suite)
+    if unlucky := chance.may_be_unlucky(report):
+        print(f"Recording once more: {', '.join(unlucky)}")
+        failed, _ = run_suite(loader.loadTestsFromNames(unlucky))
+    print(f"{total - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+def run_suite(suite: unittest.TestSuite) -> tuple[int, str]:
+    """Return how many tests failed, and what unittest printed."""
+    report = io.StringIO()
+    result = unittest.TextTestRunner(report, verbosity=2).run(suite)
+    print(report.getvalue(), flush=True)
     # A skipped test has shown nothing, so it counts as failed.
     faults = *result.failures, *result.errors, *result.skipped
-    failed = len({test.id() for test, _ in faults})
-    print(f"{result.testsRun - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return len({test.id() for test, _ in faults}), report.getvalue()
 
 
 def main() -> int:

@@ -6,6 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from Tools.build.chance import may_be_unlucky
 from Tools.build.suite import parse_failures
 from Tools.build.testing import Result, count
 
@@ -54,6 +55,22 @@ class CountTests(unittest.TestCase):
     def test_bad_status_after_a_good_summary(self):
         top = "import atexit; atexit.register(os._exit, 3)"
         self.assertEqual(self.result(top=top), Result(2, 1))
+
+
+class SecondRecordingTests(unittest.TestCase):
+    def unlucky(self, *tests, summary="failures=1"):
+        lines = [f"FAIL: name (test.{test}) [part]" for test in tests]
+        return may_be_unlucky("\n".join([*lines, f"FAILED ({summary})", ""]))
+
+    def test_a_sampling_test_gets_one(self):
+        name = "test_perfprof.Case.test_a"
+        self.assertEqual(self.unlucky(name, name), [f"test.{name}"])
+
+    def test_nothing_else_does(self):
+        a, b, c = (f"test_perfprof.Case.test_{x}" for x in "abc")
+        self.assertEqual(self.unlucky(a, b, c), [])
+        self.assertEqual(self.unlucky(a, "test_perf_safety.Case.test_a"), [])
+        self.assertEqual(self.unlucky(a, summary="failures=1, skipped=1"), [])
 
 
 class SuiteLogTests(unittest.TestCase):

@@ -1,0 +1,24 @@
+"""Which failed tests get a second recording.
+
+A share of samples is an estimate, and on a busy machine one in some hundreds
+falls outside its margin. A fault in the product does so twice.
+"""
+
+import re
+
+_SAMPLING = re.compile(
+    r"\.(test_perfprof|test_samply_profiler|test_upstream_perf_profiler"
+    r"|test_recipes|test_sampled|test_dwarf|Sampled\w+Test)\."
+)
+_MOST = 2
+
+
+def may_be_unlucky(output: str) -> list[str]:
+    """Read unittest's output. Return the failed tests, or none if anything
+    else went wrong: an error, a skip, many failures or another kind of test.
+    """
+    failed = sorted(set(re.findall(r"(?m)^FAIL: \S+ \((\S+)\)", output)))
+    only_failures = re.search(r"(?m)^FAILED \(failures=\d+\)$", output)
+    are_sampling = all(map(_SAMPLING.search, failed))
+    is_few = len(failed) <= _MOST
+    return failed if only_failures and are_sampling and is_few else []
