@@ -5,7 +5,8 @@ srcdir := $(dir $(lastword $(MAKEFILE_LIST)))
 
 COMMANDS := all unpatched update clean distclean \
 	demo run bench bench-perfprof compat fuzz \
-	test test-tools test-packages test-newest test-roots compare-suite \
+	test test-tools test-packages test-newest test-roots test-images \
+	compare-suite \
 	lint format \
 	refresh check-patches \
 	install altinstall package dist

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import (
     fuzzing,
     host,
+    images,
     lint,
     newest,
     packages,
@@ -92,6 +93,10 @@ def test_newest(build: Build) -> int:
 
 def test_roots(_build: Build) -> int:
     return roots.test(_words("SUITES"), _words("GOALS"))
+
+
+def test_images(_build: Build) -> int:
+    return images.test(_words("IMAGES"))
 
 
 def compare_suite(build: Build) -> int:
@@ -229,6 +234,7 @@ COMMANDS: dict[str, Callable[[Build], int]] = {
     "test-packages": test_packages,
     "test-newest": test_newest,
     "test-roots": test_roots,
+    "test-images": test_images,
     "compare-suite": compare_suite,
     "lint": lint.lint,
     "format": reformat,
