@@ -1,5 +1,7 @@
 """Debuggers and exceptions see real frames only; bpftrace sees Python's."""
 
+import itertools
+import operator
 import os
 import sys
 import sysconfig
@@ -143,7 +145,9 @@ class UnwinderTest(PerfCase):
         ).out
         frames = [line.split()[2:] for line in output.splitlines()[2:]]
         self.assertIn(["_PyPerf_Trampoline"], frames)
-        self.assertNotIn([], frames[frames.index(["_Py_read"]) : -3])
+        # The C library's own functions, at both ends, may have no symbols.
+        named = list(itertools.dropwhile(operator.not_, frames))
+        self.assertNotIn([], named[:-3])
         self.assertEqual(frames[-1], ["_start"])
 
 
