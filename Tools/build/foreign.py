@@ -1,4 +1,4 @@
-"""Programs of another Debian release, which run on that release's libraries."""
+"""Programs of another Debian release, run on that release's libraries."""
 
 from pathlib import Path
 

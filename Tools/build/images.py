@@ -1,4 +1,4 @@
-"""make test-images: the Dockerfiles' Debian stages, with no container engine."""
+"""make test-images: the Dockerfiles' Debian stages, without Docker."""
 
 import re
 from contextlib import ExitStack

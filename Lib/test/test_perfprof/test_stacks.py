@@ -104,7 +104,8 @@ class CallersTest(Case):
         # Short C functions spend much of their time there.
         stacks = self.record("burn(0.4, lambda: hash(str(9**9)))", "-F", "4k")
         self.assertGreater(stacks.total(), 500)
-        lost = stacks.mentioning("[callers lost")
+        # The loader's first instructions have no caller.
+        lost = stacks.mentioning("[callers lost") - stacks.mentioning("[ld-")
         self.assertLessEqual(lost.total(), 1, lost)
 
     def test_a_library_without_frame_pointers(self):

@@ -58,8 +58,8 @@ class RecipeTest(SubjectTest):
 
     def record(self, options):
         pid, *shares = self.shell(
-            "perf record -q -o perf.data -k1 -g -e cpu-clock:u --user-callchains "
-            f"{self.python} {options} app.py 0.7"
+            "perf record -q -o perf.data -k1 -g -e cpu-clock:u "
+            f"--user-callchains {self.python} {options} app.py 0.7"
         ).split()
         self.addCleanup(leftovers.remove, int(pid))
         self.addCleanup(self.shell, f"rm -f /tmp/jitted-{pid}-*.so")
