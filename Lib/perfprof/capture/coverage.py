@@ -1,5 +1,7 @@
 """Puts the kernel's events on the threads of a family of processes."""
 
+import errno
+import resource
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -9,6 +11,8 @@ from ..model.errors import Error
 from .events import explain
 
 _ROUNDS = 3
+# Opening more events would keep the samples waiting until some are dropped.
+_MOST_RENEWED = 4096
 
 
 class Coverage:
@@ -46,15 +50,19 @@ class Coverage:
         self.attached |= tried
         return list(pids)
 
-    def renew(self, targets: Collection[int]) -> None:
+    def renew(self, targets: Collection[int], threads: int) -> None:
         """Give every thread events of its own, or else leave all as it is.
 
         The period of an inherited event cannot be changed.
         """
+        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        needed = threads * (len(self._rings.descriptors()) + 1)
+        if needed > min(limit // 4, _MOST_RENEWED):
+            return
         old = self._rings.event_count()
         try:
             self.attach(targets)
-        except Error:
+        except (Error, OSError):
             self._rings.detach(old, self._rings.event_count())
         else:
             self._rings.detach(0, old)
@@ -70,7 +78,7 @@ class Coverage:
         except (FileNotFoundError, ProcessLookupError):
             return False
         except OSError as error:
-            if not procfs.is_alive(pid):
+            if error.errno != errno.EMFILE and not procfs.is_alive(pid):
                 return False
             if is_target or not isinstance(error, PermissionError):
                 raise Error(explain(error, pid)) from None

@@ -210,7 +210,7 @@ class Recorder:
             )
             # A raised rate is for the threads that are yet to start.
             if has_heirs and not rate.is_raised:
-                self._coverage.renew(live)
+                self._coverage.renew(live, threads)
         collector.lifetimes.clear()
 
     def _catch_up(self) -> None:

@@ -245,6 +245,23 @@ class CallersTest(Case):
             stacks.through("computing").total() / 499, seconds, delta=0.12
         )
 
+    def test_the_rate_can_change_with_few_descriptors_to_spare(self):
+        source = """
+            import threading
+            never = threading.Event()
+            for _ in range(100):
+                threading.Thread(target=never.wait, daemon=True).start()
+            for _ in range(200):
+                thread = threading.Thread(target=burn, args=[0.001, int])
+                thread.start()
+                thread.join()
+            def afterwards(): burn(1.5)
+            afterwards()
+        """
+        stacks = self.record(source, prefix=["prlimit", "--nofile=200"])
+        seconds = stacks.through("afterwards").total() / 499
+        self.assertAlmostEqual(seconds, 1.5, delta=0.1)
+
     def assert_lost_in_library(self, stacks, cause):
         inside = stacks.through("churn")
         lost = stacks.through("[callers lost in libspin.so]")
