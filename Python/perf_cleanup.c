@@ -100,7 +100,8 @@ static int
 open_entry(int folder, const char *name)
 {
     return openat(folder, name,
-                  O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK);
+                  O_RDONLY | O_CLOEXEC | O_NOATIME | O_NOCTTY | O_NOFOLLOW |
+                      O_NONBLOCK);
 }
 
 static bool
@@ -278,9 +279,9 @@ credit_after(const Survey *survey, Usage kept, Usage total, time_t now)
     Usage old = old_budget();
     if (exceeds(all, old, 7)) {
         // New files cannot be old before then. Their number is bounded so
-        // that the next survey takes at most twice as long as this one.
+        // that the next survey takes at most five times as long as this one.
         credit.until = time_of_overflow(survey, now);
-        credit.files = smaller(credit.files, larger(all.files, OLD_FILES));
+        credit.files = smaller(credit.files, 4 * larger(all.files, OLD_FILES));
     }
     else {
         credit.bytes = smaller(credit.bytes, old.bytes - all.bytes);

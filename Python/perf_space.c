@@ -65,7 +65,9 @@ open_ledger(int flags)
     uid_t user = geteuid();
     (void)snprintf(path, sizeof(path), "/tmp/" _PyPerf_LEDGER_PREFIX "%u",
                    (unsigned)user);
-    flags |= O_RDWR | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK;
+    // Noting the time of each read would cost as much as the rest.
+    flags |=
+        O_RDWR | O_CLOEXEC | O_NOATIME | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags, S_IRUSR | S_IWUSR);
     if (fd < 0) {
         return -1;
