@@ -120,8 +120,8 @@ class Unwinder:
     def settle(self, time: int, /) -> None:
         """Report every thread's waits and totals up to a time."""
 
-    def activity(self) -> tuple[int, int]:
-        """Context switches and sampled CPU time, since the last call."""
+    def take_switches(self) -> int:
+        """The number of context switches since the last call."""
 
     def forget_stacks(self) -> None: ...
 

@@ -42,8 +42,7 @@ typedef struct {
     Stacks stacks;
     uint64_t start, end; // of the recording
     bool counts_time;    // the records include context switches
-    // Since activity() was last called.
-    uint64_t switches, sampled;
+    uint64_t switches;   // since take_switches() was last called
     // While a sample is walked.
     const Record *sample;
     bool is_live;
@@ -288,7 +287,6 @@ handle_sample(Unwinder *self, const Record *record)
     if (!record->is_shown) {
         return TELL(self, "on_other_sample", NULL);
     }
-    self->sampled += record->period;
     Thread *thread = hashmap_find(&self->threads, record->tid);
     if (thread != NULL) {
         if (thread->state != THREAD_UNKNOWN &&
@@ -623,11 +621,11 @@ settle(Unwinder *self, PyObject *arguments)
 }
 
 static PyObject *
-activity(Unwinder *self, PyObject *ignored)
+take_switches(Unwinder *self, PyObject *ignored)
 {
-    unsigned long long switches = self->switches, sampled = self->sampled;
-    self->switches = self->sampled = 0;
-    return Py_BuildValue("(KK)", switches, sampled);
+    uint64_t count = self->switches;
+    self->switches = 0;
+    return PyLong_FromUnsignedLongLong(count);
 }
 
 static PyObject *
@@ -654,7 +652,7 @@ PyTypeObject UnwinderType = {
                                   METHOD(set_sight, METH_VARARGS),
                                   METHOD(unwind_stopped, METH_VARARGS),
                                   METHOD(settle, METH_VARARGS),
-                                  METHOD(activity, METH_NOARGS),
+                                  METHOD(take_switches, METH_NOARGS),
                                   METHOD(forget_stacks, METH_NOARGS),
                                   {0}},
 };

@@ -198,7 +198,8 @@ class Recorder:
     def _adapt_rate(self, now: int) -> None:
         collector, rate = self.collector, self._rate
         live = self.processes.live
-        switches, cpu = collector.unwinder.activity()
+        switches = collector.unwinder.take_switches()
+        cpu, collector.sampled = collector.sampled, 0
         threads = sum(len(process.threads) for process in live.values())
         activity = Activity(collector.lifetimes, switches, cpu, threads)
         if rate.update(activity, now):

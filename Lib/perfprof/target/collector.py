@@ -57,6 +57,8 @@ class Collector:
         self.threads: dict[int, int] = {}
         # The CPU time of each thread that has ended since this was emptied.
         self.lifetimes: list[int] = []
+        # The CPU time that samples have stood for since this was reset.
+        self.sampled = 0
         # Takes a sample that ends before any Python frame, and says if it did.
         self.defer: Callable[[Path, int, int, int, int], bool] | None = None
         self.look_interval = 0
@@ -180,6 +182,7 @@ class Collector:
         elif tid in self.attached:
             changed, before, after = self._change
             period = before if when < changed else after
+        self.sampled += period
         number, thread, start = (
             self._stacks[stack][1],
             self.threads.get(tid),
