@@ -80,7 +80,7 @@ class LibraryTest(PerfprofTest):
         python = self.subject.stock / "bin/python3"
         done = self.record(python, "-c", "sum(range(30_000_000))")
         self.assertGreater(self.samples("builtin_sum"), 30)
-        self.assertIn("cpython-perf", done.stderr)
+        self.assertIn("of the profile is of a stock Python", done.stderr)
 
     def test_a_block_under_pytest(self):
         (self.folder / "test_it.py").write_text(
