@@ -142,7 +142,7 @@ class Recorder:
             self._next_look = (
                 now + _LOOK_INTERVAL // 2 + now * 7919 % (_LOOK_INTERVAL - _MS)
             )
-            self._look(_MOST_LOOKS)
+            self._look(_MOST_LOOKS, until)
         self._keep_house(now)
 
     def _drain(self, until: int) -> None:
@@ -151,7 +151,19 @@ class Recorder:
         self._callers.resolve()
         self._end_the_gone()
 
-    def _look(self, most: int) -> None:
+    def _look_at(
+        self, process: Process, tid: int, until: int
+    ) -> waits.Look | None:
+        found = waits.look(self.collector, process, tid)
+        if found and self.collector.gaps.has_gap(found.path):
+            # The record of a mapping that it needs may still be unread.
+            self._drain(min(found.time, until))
+            if self.processes.live.get(process.pid) is not process:
+                return None
+            return waits.look(self.collector, process, tid)
+        return found
+
+    def _look(self, most: int, until: int) -> None:
         collector = self.collector
         unseen = collector.unwinder.unseen_threads()
         if len(unseen) > most:
@@ -160,7 +172,7 @@ class Recorder:
         for pid, tid in unseen:
             process = self.processes.live.get(pid)
             try:
-                if process and (found := waits.look(collector, process, tid)):
+                if process and (found := self._look_at(process, tid, until)):
                     sight = collector.sight_number(
                         self._sights.of(found, process)
                     )
@@ -259,7 +271,7 @@ class Recorder:
         collector = self.collector
         self._drain(end)
         if collector.look_interval:
-            self._look(NEVER)
+            self._look(NEVER, end)
         self._name_threads(0)
         profile = collector.take(title, end, self.settings.mode)
         since = time.monotonic_ns() - end + profile.duration

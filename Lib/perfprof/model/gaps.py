@@ -44,6 +44,10 @@ class Gaps:
         is_foreign = not any(f.kind in (Kind.PYTHON, Kind.GAP) for f in stack)
         return tuple(map(self._table.number, stack)), is_foreign
 
+    def has_gap(self, path: Path) -> bool:
+        stack = (self._table.frames[number] for number in path)
+        return any(f.kind is Kind.GAP or f == frames.SKIPPED for f in stack)
+
     def lacks_python(self, path: Path) -> bool:
         return self._python.isdisjoint(path)
 

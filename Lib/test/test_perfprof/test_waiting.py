@@ -98,6 +98,23 @@ class WallTest(AttachCase):
         # It blocked before the attach, with profiling off.
         self.assert_sampled(stacks, "Thread.run", "other", "Semaphore.acquire")
 
+    def test_a_wait_in_a_library_that_was_loaded_a_moment_ago(self):
+        nap = "#include <unistd.h>\nint nap(void) { return !usleep(50000); }"
+        library = self.library(source=nap).read_bytes()
+        for number in range(20):
+            (self.folder / f"{number}.so").write_bytes(library)
+        stacks = self.record(
+            """
+            import ctypes
+            for number in range(20):
+                ctypes.CDLL(f"./{number}.so").nap()
+            """,
+            *("--mode", "wall"),
+            prefix=self.user,
+        )
+        sleeping = stacks.through("[sleeping]")
+        self.assert_share(sleeping.through("<module>", "nap"), sleeping, 1)
+
     def test_idle_loops_and_pools_are_told_from_blocked_ones(self):
         stacks = self.record(
             """
