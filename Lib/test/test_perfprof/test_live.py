@@ -37,9 +37,15 @@ RECYCLING = """
 """
 
 
+def stolen_seconds():
+    """A hypervisor's turns are time on the CPU, but not on a CPU clock."""
+    with open("/proc/stat") as file:
+        return int(file.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class ContinuousTest(Case):
     def test_the_files_have_no_gaps_and_add_up(self):
-        self.check_files(lambda _: None)
+        self.check_files(lambda _: None, 0.03)
 
     def test_they_still_do_after_samples_were_dropped(self):
         def starve(recorder):
@@ -49,9 +55,11 @@ class ContinuousTest(Case):
                 recorder.send_signal(signal.SIGCONT)
                 time.sleep(0.1)
 
-        self.check_files(starve)
+        # A full buffer may drop all records of a worker or two.
+        self.check_files(starve, 0.15)
 
-    def check_files(self, meanwhile):
+    def check_files(self, meanwhile, margin):
+        stolen = -stolen_seconds()
         server = self.start([sys.executable, self.script(RECYCLING)])
         server.stdout.readline()
         pattern = "new folder/{time}.pb.gz"
@@ -82,7 +90,9 @@ class ContinuousTest(Case):
                 earlier.started + earlier.duration, later.started, delta=2e7
             )
         total = sum(profile.weight(State.RUNNING) for profile in profiles)
-        self.assertAlmostEqual(total / 1e9, spent, delta=0.03 * spent)
+        stolen += stolen_seconds()
+        self.assertGreater(total / 1e9, (1 - margin) * spent)
+        self.assertLess(total / 1e9, (1 + margin) * spent + stolen)
 
     def test_only_the_newest_files_stay(self):
         (self.folder / "mine.folded").touch()
