@@ -54,23 +54,23 @@ def run_tests(words: list[str]) -> int:
     suite = loader.discover(str(folder), top_level_dir=str(ROOT))
     if not suite.countTestCases():
         raise BuildError(f"no test's name holds {' or '.join(words)}")
-    total = suite.countTestCases()
-    failed, report = run_suite(suite)
+    ran, failed, report = run_suite(suite)
     if unlucky := chance.may_be_unlucky(report):
         print(f"Recording once more: {', '.join(unlucky)}")
-        failed, _ = run_suite(loader.loadTestsFromNames(unlucky))
-    print(f"{total - failed} passed, {failed} failed")
+        _, failed, _ = run_suite(loader.loadTestsFromNames(unlucky))
+    print(f"{ran - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 
-def run_suite(suite: unittest.TestSuite) -> tuple[int, str]:
-    """Return how many tests failed, and what unittest printed."""
+def run_suite(suite: unittest.TestSuite) -> tuple[int, int, str]:
+    """Return how many tests ran and failed, and what unittest printed."""
     report = io.StringIO()
     result = unittest.TextTestRunner(report, verbosity=2).run(suite)
     print(report.getvalue(), flush=True)
     # A skipped test has shown nothing, so it counts as failed.
     faults = *result.failures, *result.errors, *result.skipped
-    return len({test.id() for test, _ in faults}), report.getvalue()
+    failed = len({test.id() for test, _ in faults})
+    return result.testsRun, failed, report.getvalue()
 
 
 def main() -> int:
