@@ -1,7 +1,8 @@
 """Which failed tests get a second recording.
 
-A share of samples is an estimate, and on a busy machine one in some hundreds
-falls outside its margin. A fault in the product does so twice.
+A share of samples is an estimate, and on a busy machine it can fall outside
+its margin. A rare fault in the product passes the second time too, so the
+first failure is always printed, and is worth reading.
 """
 
 import re

@@ -9,7 +9,6 @@ import termios
 import time
 from pathlib import Path
 
-from Tools.bench import leftovers
 from Tools.build import tools
 from Tools.build.files import ROOT
 from Tools.compat import sampling
@@ -61,8 +60,7 @@ class RecipeTest(SubjectTest):
             "perf record -q -o perf.data -k1 -g -e cpu-clock:u "
             f"--user-callchains {self.python} {options} app.py 0.7"
         ).split()
-        self.addCleanup(leftovers.remove, int(pid))
-        self.addCleanup(self.shell, f"rm -f /tmp/jitted-{pid}-*.so")
+        self.addCleanup(sampling.remove_files, int(pid))
         return list(map(float, shares))
 
     def assert_share(self, report, name, share):
@@ -104,7 +102,7 @@ class RecipeTest(SubjectTest):
         process = subprocess.Popen(
             command, cwd=self.folder, env=self.environment, **options
         )
-        self.addCleanup(leftovers.remove, process.pid)
+        self.addCleanup(sampling.remove_files, process.pid)
         self.enterContext(process)
         self.addCleanup(process.kill)
         return process
