@@ -91,6 +91,8 @@ class MappedFile:
         mapping = self._mapping
         if self.path == _VDSO:
             yield from _own_vdso()
+        # Such as [vsyscall], the only mapping in the middle of an exec.
+        if self.path.startswith("["):
             return
         paths = [self._root.prefix + self.path, self.path]
         if self._is_live:
