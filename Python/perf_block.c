@@ -194,7 +194,7 @@ _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
     if (count != records_used(loop, slot) || loop->recording != detail) {
         rewrite(loop, slot, frame, frame_count(loop, slot), count);
     }
-    loop->recording = detail;
+    _PyPerf_SetRecording(loop, detail);
     set_limits(loop, allowance);
 }
 
@@ -202,7 +202,7 @@ void
 _PyPerfBlock_Refresh(_PyPerfLoop *loop, _PyPerfSlot *slot,
                      _PyInterpreterFrame *frame)
 {
-    loop->recording = _PyPerf_Detail;
+    _PyPerf_SetRecording(loop, _PyPerf_Detail);
     rewrite(loop, slot, frame, frame_count(loop, slot),
             records_used(loop, slot));
 }

@@ -115,7 +115,7 @@ _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
     if (!active) {
         if (loop->recording) {
             *slot = loop->top;
-            loop->recording = 0;
+            _PyPerf_SetRecording(loop, 0);
             loop->ceiling = NULL;
         }
         loop->expected = 0;

@@ -39,9 +39,12 @@ typedef struct {
     uint32_t hidden;
     uint16_t capacity; // of the block, in records; 0 if the loop has none
     uint8_t recording; // 0, or the _PyPerfDetail that its records have
-    bool handed_over;  // to a loop that it called; for python-gdb.py
+    uint8_t marking;   // the _PyPerfStub_HAS_LINES of that, for a shorter test
     // A return takes the slow path from here up. NULL unless it is recording.
     _PyPerfRecord *ceiling;
+    // Only set in a loop that has no block, for python-gdb.py: it has handed
+    // over to a loop that it called.
+    bool handed_over;
     // The rest is only set in a loop that has a block.
     _PyPerfRecord *floor; // a call takes the slow path from here down
     _PyPerfRecord *top;   // the trampoline's own frame record
@@ -128,6 +131,20 @@ PyObject *_PyPerf_ThrowUnder(PyGenObject *generator, int close, PyObject *type,
                              PyObject *value, PyObject *traceback,
                              _PyPerfStub stub, _PyPerfThrow throw);
 
+static inline Py_ALWAYS_INLINE void
+_PyPerf_SetRecording(_PyPerfLoop *loop, uint8_t detail)
+{
+    loop->recording = detail;
+    loop->marking = detail & _PyPerfStub_HAS_LINES;
+}
+
+// For a slow path. Sharing a load with it would cost the hot path a register.
+static inline Py_ALWAYS_INLINE uint8_t
+_PyPerf_Recording(const _PyPerfLoop *loop)
+{
+    return *(const volatile uint8_t *)&loop->recording;
+}
+
 // A sample can land between any two stores, so the slot moves last.
 static inline Py_ALWAYS_INLINE void
 _PyPerf_Link(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfRecord content)
@@ -149,8 +166,12 @@ static inline Py_ALWAYS_INLINE void
 _PyPerf_Mark(_PyPerfSlot *slot, uintptr_t stub, PyCodeObject *code,
              _Py_CODEUNIT *instruction)
 {
-    uintptr_t offset = (uintptr_t)instruction - (uintptr_t)_PyCode_CODE(code);
-    ((volatile _PyPerfRecord *)*slot)->address = _PyPerf_Arena + stub + offset;
+    uintptr_t base = stub - (uintptr_t)code + _PyPerf_Arena;
+    // Left to reorder the sum, compilers take twice the instructions.
+    __asm__("" : "+r"(base));
+    ((volatile _PyPerfRecord *)*slot)->address =
+        base + (uintptr_t)instruction -
+        offsetof(PyCodeObject, co_code_adaptive);
 }
 
 static inline Py_ALWAYS_INLINE void
@@ -158,10 +179,11 @@ _PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *current = *slot;
     _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
-    if (_PyPerf_LIKELY((stub & loop->recording) && current > loop->floor)) {
+    if (_PyPerf_LIKELY(((uint8_t)stub & loop->recording) &&
+                       current > *(_PyPerfSlot *)&loop->floor)) {
         _PyPerf_LinkStub(slot, current, stub);
     }
-    else if (loop->recording) {
+    else if (_PyPerf_Recording(loop)) {
         _PyPerfBlock_Push(loop, slot, frame);
     }
 }
@@ -203,7 +225,7 @@ _PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
     static const _PyPerfLoop usual = {.expected = _PyPerf_ACTIVE_BIT,
                                       .capacity = _PyPerf_USUAL_RECORDS};
     __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, ceiling));
-    loop->recording = _PyPerf_Detail;
+    _PyPerf_SetRecording(loop, _PyPerf_Detail);
     loop->floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS);
     loop->ceiling = top;
     loop->top = top;

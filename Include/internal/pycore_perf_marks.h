@@ -38,8 +38,7 @@
     if (!_PyPerf_IS_UNMARKED(op) && _PyPerf_NEEDS_MARK(op)) {         \
       PyCodeObject *perf_code = _PyPerf_FRAME_CODE(frame);            \
       uintptr_t perf_stub = perf_code->_co_perf_stub;                 \
-      if (_PyPerf_LIKELY(perf_stub & perf.recording &                 \
-                         _PyPerfStub_HAS_LINES)) {                    \
+      if (_PyPerf_LIKELY((uint8_t)perf_stub & perf.marking)) {        \
         _PyPerf_Mark(_PyPerf_SLOT, perf_stub, perf_code, next_instr); \
       }                                                               \
       else if (perf.recording &&                                      \
@@ -56,11 +55,11 @@
     goto *_PyPerfLines_CatchUp(&perf, _PyPerf_SLOT, frame, next_instr, opcode);
 
 // Where an unmarked instruction turns out to have real work to do.
-#  define _PyPerf_MARK_LATE()                                         \
-    do {                                                              \
-      if (_PyPerf_UNLIKELY(perf.recording & _PyPerfStub_HAS_LINES)) { \
-        _PyPerfLines_Mark(_PyPerf_SLOT, frame);                       \
-      }                                                               \
+#  define _PyPerf_MARK_LATE()                   \
+    do {                                        \
+      if (_PyPerf_UNLIKELY(perf.marking)) {     \
+        _PyPerfLines_Mark(_PyPerf_SLOT, frame); \
+      }                                         \
     } while (0)
 
 #  define _PyPerf_DEOPTIMISED()               \

@@ -32,7 +32,7 @@ def _is_evalframe(frame: Any) -> bool:
     if not _plain_is_evalframe(frame):
         return False
     loop = _local(frame, "perf")
-    return loop is None or not loop["handed_over"]
+    return loop is None or bool(loop["capacity"]) or not loop["handed_over"]
 
 
 def _get_pyop(frame: Any) -> Any:
