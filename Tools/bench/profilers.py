@@ -22,9 +22,11 @@ from .errors import BenchError
 from .sides import plain_environment
 
 HERTZ = 499
-ROUNDS = 3
+ROUNDS = 5
 SETTLE_SECONDS = 0.7  # for a profiler to start sampling
 WINDOW_SECONDS = 1.0
+# The scheduler goes on calling perf's hooks for a second after the last event.
+AFTERMATH_SECONDS = 1.1
 _TARGETS = Path(__file__).with_name("workloads") / "targets.py"
 
 
@@ -120,6 +122,7 @@ def _round(
     lines = folded.read_text().splitlines()
     folded.unlink()
     samples = sum(int(line.rpartition(" ")[2]) for line in lines)
+    time.sleep(AFTERMATH_SECONDS)
     unprofiled = (before + _speed(target)) / 2
     return Cost(
         used / (end - start),

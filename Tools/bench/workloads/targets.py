@@ -11,6 +11,7 @@ import time
 
 DEPTH = 50
 IDLE_THREADS = 1000
+SWITCHES = 50_000
 steps = 0
 
 
@@ -32,16 +33,24 @@ def idle() -> None:
 
 
 def switching() -> None:
-    """Two threads answer each other, and switch about every 20 µs."""
+    """Two threads answer each other, with as much work in between as makes
+    them switch SWITCHES times a second."""
     global steps
     client, server = socket.socketpair()
+    work = 1000
 
     def serve() -> None:
         while request := server.recv(1):
-            sum(range(1500))
+            sum(range(work))
             server.send(request)
 
     threading.Thread(target=serve, daemon=True).start()
+    for _ in range(10):
+        start = time.monotonic()
+        for _ in range(1000):
+            client.send(b".")
+            client.recv(1)
+        work = round(work * 2000 / (time.monotonic() - start) / SWITCHES)
     while client.send(b".") and client.recv(1):
         steps += 1
 
