@@ -88,7 +88,13 @@ class Listener(Protocol):
     def on_short_copy(self, pid: int, end: int) -> None: ...
     def on_wait(self, tid: int, sight: int, start: int, end: int) -> None: ...
     def on_totals(
-        self, pid: int, tid: int, running: int, preempted: int, blocked: int
+        self,
+        pid: int,
+        tid: int,
+        running: int,
+        preempted: int,
+        blocked: int,
+        turns: int,
     ) -> None: ...
     def kernel_frame(self, address: int) -> int: ...
     def loop_frames(
@@ -120,8 +126,9 @@ class Unwinder:
     def settle(self, time: int, /) -> None:
         """Report every thread's waits and totals up to a time."""
 
-    def take_switches(self) -> int:
-        """The number of context switches since the last call."""
+    def take_loads(self) -> list[tuple[int, int, int, int]]:
+        """For each thread that has been given a CPU since the last call: its
+        process, its ID, how often that was, and its CPU time."""
 
     def forget_stacks(self) -> None: ...
 
@@ -139,7 +146,12 @@ class Rings:
     def attach(self, tid: int, from_exec: bool, /) -> None: ...
     def set_period(self, period: int, /) -> None: ...
     def event_count(self) -> int: ...
-    def detach(self, first: int, end: int, /) -> None: ...
+    def detach(self, first: int, end: int, tid: int = 0, /) -> None: ...
+    def snapshot(
+        self, unwinder: Unwinder, tid: int, weight: int, /
+    ) -> bool:
+        """Say if a sample was due; see snapshot.h."""
+
     def drain(self, unwinder: Unwinder, until: int, /) -> None: ...
     def stop(self) -> None: ...
 

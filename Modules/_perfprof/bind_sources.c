@@ -3,6 +3,7 @@
 #include "module.h"
 
 #include "rings.h"
+#include "snapshot.h"
 
 typedef struct {
     PyObject_HEAD
@@ -60,18 +61,48 @@ descriptors(RingsObject *self, PyObject *ignored)
     return list;
 }
 
+// A converter for "O&". An ID of -1 would sample every process on the machine.
+static int
+to_tid(PyObject *object, pid_t *tid)
+{
+    if (!PyArg_Parse(object, "i", tid)) {
+        return 0;
+    }
+    if (*tid <= 0) {
+        PyErr_Format(PyExc_ValueError, "%d is not a thread's ID", *tid);
+    }
+    return *tid > 0;
+}
+
 static PyObject *
 attach(RingsObject *self, PyObject *arguments)
 {
-    int tid, from_exec;
-    if (!PyArg_ParseTuple(arguments, "ip", &tid, &from_exec)) {
+    pid_t tid;
+    int from_exec;
+    if (!PyArg_ParseTuple(arguments, "O&p", to_tid, &tid, &from_exec)) {
         return NULL;
     }
-    // -1 would sample every process on the machine.
-    if (tid <= 0) {
-        return PyErr_Format(PyExc_ValueError, "%d is not a thread's ID", tid);
-    }
     return none_or_errno(rings_attach(&self->rings, tid, from_exec));
+}
+
+static PyObject *
+snapshot(RingsObject *self, PyObject *arguments)
+{
+    PyObject *unwinder;
+    pid_t tid;
+    Sampling sampling = self->rings.sampling;
+    if (!PyArg_ParseTuple(arguments, "O!O&K", &UnwinderType, &unwinder, to_tid,
+                          &tid, &sampling.period)) {
+        return NULL;
+    }
+    SnapshotResult result =
+        snapshot_take(tid, sampling, unwinder_handle, unwinder);
+    if (result == SNAPSHOT_NO_EVENT) {
+        return PyErr_SetFromErrno(PyExc_OSError);
+    }
+    return result == SNAPSHOT_REFUSED
+               ? NULL
+               : PyBool_FromLong(result == SNAPSHOT_DUE);
 }
 
 static PyObject *
@@ -95,10 +126,11 @@ static PyObject *
 detach(RingsObject *self, PyObject *arguments)
 {
     Py_ssize_t first, end;
-    if (!PyArg_ParseTuple(arguments, "nn", &first, &end)) {
+    pid_t tid = 0;
+    if (!PyArg_ParseTuple(arguments, "nn|i", &first, &end, &tid)) {
         return NULL;
     }
-    rings_detach(&self->rings, (size_t)first, (size_t)end);
+    rings_detach(&self->rings, (size_t)first, (size_t)end, tid);
     Py_RETURN_NONE;
 }
 
@@ -129,6 +161,7 @@ PyTypeObject RingsType = {
     .tp_dealloc = (destructor)free_rings,
     .tp_methods = (PyMethodDef[]){METHOD(descriptors, METH_NOARGS),
                                   METHOD(attach, METH_VARARGS),
+                                  METHOD(snapshot, METH_VARARGS),
                                   METHOD(set_period, METH_VARARGS),
                                   METHOD(event_count, METH_NOARGS),
                                   METHOD(detach, METH_VARARGS),

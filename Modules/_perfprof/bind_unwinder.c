@@ -42,7 +42,6 @@ typedef struct {
     Stacks stacks;
     uint64_t start, end; // of the recording
     bool counts_time;    // the records include context switches
-    uint64_t switches;   // since take_switches() was last called
     // While a sample is walked.
     const Record *sample;
     bool is_live;
@@ -271,11 +270,12 @@ static bool
 report_totals(Unwinder *self, uint32_t tid, Thread *thread)
 {
     Thread totals = *thread;
-    thread->running = thread->preempted = thread->blocked = 0;
-    return TELL(self, "on_totals", "IIKKK", totals.pid, tid,
+    thread->running = thread->preempted = thread->blocked = thread->turns = 0;
+    return TELL(self, "on_totals", "IIKKKK", totals.pid, tid,
                 (unsigned long long)totals.running,
                 (unsigned long long)totals.preempted,
-                (unsigned long long)totals.blocked);
+                (unsigned long long)totals.blocked,
+                (unsigned long long)totals.turns);
 }
 
 static bool
@@ -364,7 +364,6 @@ unwinder_handle(void *unwinder, const Record *record)
             : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
                 ? THREAD_PREEMPTED
                 : THREAD_BLOCKED;
-        self->switches += state == THREAD_RUNNING;
         // A thread can still switch after the record of its exit.
         return !hashmap_find(&self->threads, record->tid) ||
                switch_thread(self, record->pid, record->tid, state,
@@ -551,6 +550,16 @@ set_window(Unwinder *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+// Steals the item, which may be NULL. Clears the list on failure.
+static void
+append(PyObject **list, PyObject *item)
+{
+    if (item == NULL || PyList_Append(*list, item) < 0) {
+        Py_CLEAR(*list);
+    }
+    Py_XDECREF(item);
+}
+
 static PyObject *
 unseen_threads(Unwinder *self, PyObject *ignored)
 {
@@ -560,11 +569,7 @@ unseen_threads(Unwinder *self, PyObject *ignored)
     for (Thread *thread;
          list != NULL && (thread = hashmap_next(&self->threads, &at, &tid));) {
         if (thread->sight == 0) {
-            PyObject *item = Py_BuildValue("(II)", thread->pid, (unsigned)tid);
-            if (item == NULL || PyList_Append(list, item) < 0) {
-                Py_CLEAR(list);
-            }
-            Py_XDECREF(item);
+            append(&list, Py_BuildValue("(II)", thread->pid, (unsigned)tid));
         }
     }
     return list;
@@ -621,11 +626,22 @@ settle(Unwinder *self, PyObject *arguments)
 }
 
 static PyObject *
-take_switches(Unwinder *self, PyObject *ignored)
+take_loads(Unwinder *self, PyObject *ignored)
 {
-    uint64_t count = self->switches;
-    self->switches = 0;
-    return PyLong_FromUnsignedLongLong(count);
+    PyObject *list = PyList_New(0);
+    uint64_t tid;
+    size_t at = 0;
+    for (Thread *thread;
+         list != NULL && (thread = hashmap_next(&self->threads, &at, &tid));) {
+        if (thread->recent_turns > 0) {
+            append(&list,
+                   Py_BuildValue("(IIKK)", thread->pid, (unsigned)tid,
+                                 (unsigned long long)thread->recent_turns,
+                                 (unsigned long long)thread->recent_running));
+        }
+        thread->recent_turns = thread->recent_running = 0;
+    }
+    return list;
 }
 
 static PyObject *
@@ -652,7 +668,7 @@ PyTypeObject UnwinderType = {
                                   METHOD(set_sight, METH_VARARGS),
                                   METHOD(unwind_stopped, METH_VARARGS),
                                   METHOD(settle, METH_VARARGS),
-                                  METHOD(take_switches, METH_NOARGS),
+                                  METHOD(take_loads, METH_NOARGS),
                                   METHOD(forget_stacks, METH_NOARGS),
                                   {0}},
 };

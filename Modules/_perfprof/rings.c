@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LARGEST_RECORD 65536
@@ -22,54 +19,19 @@ struct Ring {
     uint64_t next_time; // of the record at the tail; UINT64_MAX for none
 };
 
-static int
-open_event(struct perf_event_attr *attribute, pid_t tid, int cpu)
-{
-    return (int)syscall(SYS_perf_event_open, attribute, tid, cpu, -1,
-                        PERF_FLAG_FD_CLOEXEC);
-}
-
-static struct perf_event_attr
-common_attribute(uint64_t config)
-{
-    return (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
-        .size = PERF_ATTR_SIZE_VER5,
-        .config = config,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
-}
+struct Event {
+    int descriptor;
+    pid_t tid;
+};
 
 static struct perf_event_attr
 sampling_attribute(const Sampling *sampling)
 {
-    struct perf_event_attr a = common_attribute(PERF_COUNT_SW_CPU_CLOCK);
-    a.sample_period = sampling->period;
-    a.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
-                    PERF_SAMPLE_CALLCHAIN;
-    if (sampling->stack_size > 0) {
-        a.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        a.sample_regs_user =
-            1ULL << REGISTER_PC | 1ULL << REGISTER_SP | 1ULL << REGISTER_FP;
-        a.sample_regs_user |= 1ULL << REGISTER_LR;
-        a.sample_stack_user = sampling->stack_size;
-        a.exclude_callchain_user = 1;
-    }
-    a.exclude_kernel = a.exclude_callchain_kernel = !sampling->with_kernel;
-    a.inherit = a.sample_id_all = a.context_switch = 1;
-    a.task = a.comm = a.comm_exec = a.mmap = a.mmap2 = 1;
+    struct perf_event_attr a = event_sampling_attribute(sampling);
+    a.inherit = a.task = a.comm = a.comm_exec = a.mmap = a.mmap2 = 1;
     // A process maps its perf map, whose name has the PID as it sees it.
     a.mmap_data = 1;
     return a;
-}
-
-static size_t
-page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
 }
 
 // The ring belongs to an idle event on our own process, which outlives every
@@ -77,22 +39,19 @@ page_size(void)
 static int
 open_ring(Ring *ring, int cpu, size_t size)
 {
-    struct perf_event_attr attribute = common_attribute(PERF_COUNT_SW_DUMMY);
-    attribute.disabled = attribute.watermark = 1;
+    struct perf_event_attr attribute = event_idle_attribute();
+    attribute.watermark = 1;
     attribute.wakeup_watermark = (uint32_t)(size / WAKE_SHARE);
-    *ring = (Ring){.cpu = cpu, .descriptor = open_event(&attribute, 0, cpu)};
+    *ring = (Ring){.cpu = cpu, .descriptor = event_open(&attribute, 0, cpu)};
     if (ring->descriptor < 0) {
         return -1;
     }
-    void *mapping = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE,
-                         MAP_SHARED, ring->descriptor, 0);
-    if (mapping == MAP_FAILED) {
+    ring->control = event_map(ring->descriptor, size);
+    if (ring->control == NULL) {
         close(ring->descriptor);
-        errno = ENOMEM; // EPERM would suggest another remedy
         return -1;
     }
-    ring->control = mapping;
-    ring->data = (uint8_t *)mapping + page_size();
+    ring->data = event_data(ring->control);
     return 0;
 }
 
@@ -136,12 +95,12 @@ static int
 add_event(Rings *rings, struct perf_event_attr *attribute, pid_t tid, int cpu)
 {
     if (!array_reserve(&rings->events, &rings->event_capacity,
-                       rings->event_count, sizeof(int))) {
+                       rings->event_count, sizeof(Event))) {
         return -1;
     }
-    int event = open_event(attribute, tid, cpu);
+    int event = event_open(attribute, tid, cpu);
     if (event >= 0) {
-        rings->events[rings->event_count++] = event;
+        rings->events[rings->event_count++] = (Event){event, tid};
     }
     return event;
 }
@@ -152,8 +111,7 @@ rings_attach(Rings *rings, pid_t tid, bool from_exec)
     // The kernel swaps the events of a thread and its child if they are all
     // alike. Ours would then end with the child, and their period could no
     // longer be set. One idle event that is not inherited prevents that.
-    struct perf_event_attr attribute = common_attribute(PERF_COUNT_SW_DUMMY);
-    attribute.disabled = 1;
+    struct perf_event_attr attribute = event_idle_attribute();
     if (add_event(rings, &attribute, tid, -1) < 0) {
         return -1;
     }
@@ -175,17 +133,18 @@ rings_set_period(Rings *rings, uint64_t period)
 {
     rings->sampling.period = period;
     for (size_t i = 0; i < rings->event_count; i++) {
-        (void)ioctl(rings->events[i], PERF_EVENT_IOC_PERIOD, &period);
+        (void)ioctl(rings->events[i].descriptor, PERF_EVENT_IOC_PERIOD,
+                    &period);
     }
 }
 
 void
-rings_detach(Rings *rings, size_t first, size_t end)
+rings_detach(Rings *rings, size_t first, size_t end, pid_t tid)
 {
     size_t kept = 0;
     for (size_t i = 0; i < rings->event_count; i++) {
-        if (i >= first && i < end) {
-            close(rings->events[i]);
+        if (i >= first && i < end && (!tid || rings->events[i].tid == tid)) {
+            close(rings->events[i].descriptor);
         }
         else {
             rings->events[kept++] = rings->events[i];
@@ -278,9 +237,9 @@ rings_drain(Rings *rings, uint64_t until, RecordHandler handle, void *context)
 void
 rings_close(Rings *rings)
 {
-    rings_detach(rings, 0, rings->event_count);
+    rings_detach(rings, 0, rings->event_count, 0);
     for (size_t i = 0; i < rings->ring_count; i++) {
-        munmap(rings->rings[i].control, page_size() + rings->ring_size);
+        event_unmap(rings->rings[i].control);
         close(rings->rings[i].descriptor);
     }
     free(rings->events);

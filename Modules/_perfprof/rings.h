@@ -1,19 +1,14 @@
-// The kernel's sampling events, and the ring buffers that they write to.
+// The events that stay open on threads, and the ring buffers that they write
+// to.
 
 #ifndef PERFPROF_RINGS_H
 #define PERFPROF_RINGS_H
 
-#include <sys/types.h>
-
+#include "events.h"
 #include "queue.h"
 
-typedef struct {
-    uint64_t period;     // in nanoseconds of CPU time
-    uint32_t stack_size; // 0 to have the kernel follow frame pointers
-    bool with_kernel;
-} Sampling;
-
 typedef struct Ring Ring;
+typedef struct Event Event;
 
 // One ring for each CPU, shared by the events of all threads. Functions that
 // return int give -1 with errno set on failure.
@@ -23,7 +18,7 @@ typedef struct {
     Ring *rings;
     size_t ring_count;
     size_t ring_size;
-    int *events;
+    Event *events;
     size_t event_count;
     size_t event_capacity;
     uint8_t *scratch; // for a record that wraps around
@@ -42,8 +37,9 @@ int rings_attach(Rings *rings, pid_t tid, bool from_exec);
 void rings_set_period(Rings *rings, uint64_t period);
 
 // Closes the events from `first` up to `end`, counted in the order of opening,
-// and with them those that other threads have inherited.
-void rings_detach(Rings *rings, size_t first, size_t end);
+// and with them those that other threads have inherited. A `tid` other
+// than 0 spares those of other threads.
+void rings_detach(Rings *rings, size_t first, size_t end, pid_t tid);
 
 // Hands over the records up to a time on CLOCK_MONOTONIC, in order. That time
 // must have passed: whatever a record depends on is then in some ring.

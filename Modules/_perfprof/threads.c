@@ -11,6 +11,7 @@ thread_settle(Thread *thread, uint64_t time)
     thread->since = time;
     if (thread->state == THREAD_RUNNING) {
         thread->running += length;
+        thread->recent_running += length;
     }
     else if (thread->state == THREAD_PREEMPTED) {
         thread->preempted += length;
@@ -38,5 +39,7 @@ thread_switch(Thread *thread, ThreadState state, uint64_t time)
         thread->sight = 0;
     }
     thread->state = state;
+    thread->turns += state == THREAD_RUNNING;
+    thread->recent_turns += state == THREAD_RUNNING;
     return wait;
 }

@@ -22,6 +22,9 @@ typedef struct {
     uint64_t since;
     // Nanoseconds since the last call of thread_settle().
     uint64_t running, preempted, blocked;
+    uint64_t turns; // on a CPU, in that time
+    // Since they were last reset: its turns on a CPU, and their nanoseconds.
+    uint64_t recent_turns, recent_running;
     // What the last look found, until the wait that it saw has ended.
     uint64_t sight; // 0 for no look
     uint64_t seen_at;

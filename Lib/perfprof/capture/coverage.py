@@ -2,12 +2,13 @@
 
 import errno
 import resource
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from ..host import procfs
 from ..host.native import native
 from ..model.errors import Error
+from ..target.processes import Process
 from .events import explain
 
 _ROUNDS = 3
@@ -21,6 +22,8 @@ class Coverage:
     def __init__(self, rings: native.Rings) -> None:
         # The threads that have their own.
         self.attached: set[int] = set()
+        # Those that are to have none for now.
+        self._paused: set[int] = set()
         # Why a process is left out.
         self.denied: dict[int, str] = {}
         self._rings = rings
@@ -33,39 +36,79 @@ class Coverage:
         self.attached.add(pid)
 
     def attach(self, targets: Collection[int]) -> list[int]:
-        """Return the processes that are sampled, descendants included.
+        """Return the processes that are sampled, descendants included."""
+        return self._attach_families(targets, set(), must_work=targets)
 
-        A thread that starts meanwhile may be missed by one round, so there are
-        several. One that is sampled twice still counts once.
-        """
-        tried: set[int] = set()
-        pids: dict[int, None] = {}
-        for _ in range(_ROUNDS):
-            before = len(tried)
-            for pid in procfs.families(targets):
-                if self._attach_threads(pid, tried, pid in targets):
-                    pids[pid] = None
-            if len(tried) == before:
-                break
-        self.attached |= tried
-        return list(pids)
+    def complete(self, processes: Mapping[int, Process]) -> None:
+        """Attach to the threads and descendants that are not known yet."""
+        known = {tid for p in processes.values() for tid in p.threads}
+        try:
+            self._attach_families(processes, known, must_work=())
+        except Error as error:
+            self.denied[0] = f"Some threads are left out: {error}"
 
-    def renew(self, targets: Collection[int], threads: int) -> None:
+    def ensure_own(self, processes: Mapping[int, Process]) -> bool:
         """Give every thread events of its own, or else leave all as it is.
 
-        The period of an inherited event cannot be changed.
+        An inherited event can neither be closed nor have its period changed.
         """
+        threads = {tid for p in processes.values() for tid in p.threads}
+        if threads - self._paused <= self.attached:
+            return True
         limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        needed = threads * (len(self._rings.descriptors()) + 1)
+        needed = len(threads) * (len(self._rings.descriptors()) + 1)
         if needed > min(limit // 4, _MOST_RENEWED):
-            return
+            return False
         old = self._rings.event_count()
         try:
-            self.attach(targets)
+            self.attach(processes)
         except (Error, OSError):
             self._rings.detach(old, self._rings.event_count())
-        else:
-            self._rings.detach(0, old)
+            return False
+        self._rings.detach(0, old)
+        return True
+
+    def pause(self, tid: int) -> None:
+        """Close a thread's events, which no other thread may depend on."""
+        self._paused.add(tid)
+        self.attached.discard(tid)
+        self._rings.detach(0, self._rings.event_count(), tid)
+
+    def resume(self, pid: int, tid: int) -> bool:
+        """Say if the thread has its events again."""
+        self._paused.discard(tid)
+        try:
+            self._rings.attach(tid, False)
+        except OSError as error:
+            if error.errno != errno.ESRCH and procfs.is_alive(pid):
+                self._deny(pid, error)
+            return False
+        self.attached.add(tid)
+        return True
+
+    def _attach_families(
+        self,
+        pids: Collection[int],
+        known: set[int],
+        must_work: Collection[int],
+    ) -> list[int]:
+        """A thread that starts meanwhile may be missed by one round, so there
+        are several. One that is sampled twice still counts once."""
+        skipped = known | self._paused
+        tried = set(skipped)
+        found: dict[int, None] = {}
+        for _ in range(_ROUNDS):
+            before = len(tried)
+            for pid in procfs.families(pids):
+                if self._attach_threads(pid, tried, pid in must_work):
+                    found[pid] = None
+            if len(tried) == before:
+                break
+        self.attached |= tried - skipped
+        return list(found)
+
+    def _deny(self, pid: int, error: OSError) -> None:
+        self.denied[pid] = f"Process {pid} is left out: {explain(error, pid)}"
 
     def _attach_threads(
         self, pid: int, tried: set[int], is_target: bool
@@ -82,8 +125,6 @@ class Coverage:
                 return False
             if is_target or not isinstance(error, PermissionError):
                 raise Error(explain(error, pid)) from None
-            self.denied[pid] = (
-                f"Process {pid} is left out: {explain(error, pid)}"
-            )
+            self._deny(pid, error)
             return False
         return True

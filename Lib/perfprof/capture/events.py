@@ -16,6 +16,8 @@ _LARGEST_RING, _SMALLEST_RING = 8 << 20, 64 << 10
 _ALL_RINGS = 256 << 20
 # By default, a ring holds at least this many samples.
 _SAMPLES_IN_A_RING = 32
+# Larger rings than this must leave room to lock one for a polled thread.
+_AMPLE_RING, _SNAPSHOT_RING = 2 << 20, 128 << 10
 
 
 class Events(NamedTuple):
@@ -24,11 +26,11 @@ class Events(NamedTuple):
     sees_kernel: bool
 
 
-def try_sampling(kernel: bool) -> int:
+def try_sampling(kernel: bool, size: int = resource.getpagesize()) -> int:
     """Ask the kernel for a clock event on ourselves; return the errno."""
     cpu = array.array("i", [min(os.sched_getaffinity(0))])
     try:
-        rings = native.Rings(cpu, resource.getpagesize(), SECOND, 0, kernel)
+        rings = native.Rings(cpu, size, SECOND, 0, kernel)
         rings.attach(os.getpid(), True)
     except OSError as error:
         return error.errno or errno.EINVAL
@@ -59,7 +61,9 @@ def open_events(settings: Settings) -> Events:
         try:
             period = SECOND // settings.frequency
             rings = native.Rings(cpus, size, period, stack_size, sees_kernel)
-            return Events(rings, stack_size, sees_kernel)
+            if size <= _AMPLE_RING or not try_sampling(False, _SNAPSHOT_RING):
+                return Events(rings, stack_size, sees_kernel)
+            rings.stop()
         except OSError as error:
             if error.errno != errno.ENOMEM:
                 raise Error(explain(error, os.getpid())) from None

@@ -89,12 +89,18 @@ class Launch:
 
     def is_running(self) -> bool:
         """Call this often: it passes signals on."""
-        if self.status is None:
-            self._relay.pass_on(self.pid)
-            pid, status = os.waitpid(self.pid, os.WNOHANG)
-            if pid:
-                self.status = os.waitstatus_to_exitcode(status)
+        if self.status is None and self._has_ended():
+            self.recorder.before_reaping(self.pid)
+            self._reap()
         return self.status is None
+
+    def _has_ended(self) -> bool:
+        self._relay.pass_on(self.pid)
+        flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        return os.waitid(os.P_PID, self.pid, flags) is not None
+
+    def _reap(self) -> None:
+        self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
     def note_survivors(self) -> None:
         """Once the program has ended, say which of its children have not."""
@@ -119,8 +125,10 @@ class Launch:
 
     def _end_program(self) -> None:
         os.close(self._opener)
-        while self.is_running():
-            time.sleep(0.02)
+        if self.status is None:
+            while not self._has_ended():
+                time.sleep(0.02)
+            self._reap()
         self._relay.close()
 
 

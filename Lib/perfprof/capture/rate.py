@@ -8,20 +8,21 @@ _SAMPLES_IN_A_LIFE = 7
 # Short threads matter once they take this share of a CPU.
 _NOTABLE = 0.02
 # Threads switch often if they run for less than this at a time.
-_SHORT_RUN = 100_000
+SHORT_RUN = 100_000
 # Twice or more the interval of the kernel's tick.
 _LONG_PERIOD = 20_000_000
-_WINDOW = 200_000_000
+WINDOW = 200_000_000
 _CALM = 1_000_000_000
 
 
-class Activity(NamedTuple):
-    """What has happened since the last update."""
+class Load(NamedTuple):
+    """What a thread has done in some elapsed time."""
 
-    lifetimes: list[int]  # the CPU time of each thread that has ended
-    switches: int = 0
-    cpu: int = 0
-    threads: int = 1  # that are alive
+    pid: int
+    tid: int
+    elapsed: int
+    switches: int
+    cpu: int
 
 
 class Rate:
@@ -32,44 +33,40 @@ class Rate:
 
     At each context switch the kernel sets the CPU's timer anew, which takes
     microseconds in a virtual machine, unless its own tick is due before the
-    next sample. So while threads switch often, the period is a long one.
+    next sample. So while threads switch often and cannot be polled, the period
+    is a long one.
     """
 
     def __init__(self, period: int) -> None:
         self.period = self._usual = period
-        self._since = self._last_needed = 0
+        self._last_needed = 0
         self._may_change = True
         self._short: list[int] = []
-        self._switches = self._cpu = 0
 
     @property
     def is_raised(self) -> bool:
         return self.period < self._usual
 
-    def update(self, activity: Activity, now: int) -> bool:
-        """Say if `period` changed."""
-        before = self.period
-        self._switches += activity.switches
-        self._cpu += activity.cpu
-        if now - self._since > _WINDOW:
-            if not self.is_raised and self._is_restless(activity):
-                self.period = max(self._usual, _LONG_PERIOD)
-                self._last_needed = now
-            self._since, self._short = now, []
-            self._switches = self._cpu = 0
-            self._may_change = True
-        self._short += (t for t in activity.lifetimes if t < 2 * self._usual)
-        if sum(self._short) > _NOTABLE * _WINDOW:
+    def begin_window(self, loads: list[Load], threads: int, now: int) -> None:
+        """Call about once in each WINDOW, with the loads of the last one."""
+        cpu = sum(load.cpu for load in loads)
+        switches = sum(load.switches for load in loads)
+        # Threads that each do little would go without samples.
+        is_enough = cpu > threads * _LONG_PERIOD
+        if is_enough and cpu < switches * SHORT_RUN and not self.is_raised:
+            self.period = max(self._usual, _LONG_PERIOD)
+            self._last_needed = now
+        self._short = []
+        self._may_change = True
+
+    def update(self, lifetimes: list[int], now: int) -> None:
+        """Take in the CPU time of each thread that has just ended."""
+        self._short += (t for t in lifetimes if t < 2 * self._usual)
+        if sum(self._short) > _NOTABLE * WINDOW:
             self._follow_short_threads()
             self._last_needed = now
         elif now - self._last_needed > _CALM:
             self.period = self._usual
-        return self.period != before
-
-    def _is_restless(self, activity: Activity) -> bool:
-        # Threads that each do little would go without samples.
-        is_enough = self._cpu > activity.threads * _LONG_PERIOD
-        return is_enough and self._cpu < self._switches * _SHORT_RUN
 
     def _follow_short_threads(self) -> None:
         typical = sum(life**2 for life in self._short) // sum(self._short)

@@ -1,6 +1,5 @@
 """Records live processes, unwinding the samples as they are taken."""
 
-import os
 import select
 import time
 from collections import deque
@@ -8,17 +7,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ..host import permissions, procfs
-from ..model import frames
-from ..model.profile import SECOND, Profile, State
-from ..target import advice, waits
+from ..model.profile import SECOND, Profile
+from ..target import waits
 from ..target.collector import Collector
 from ..target.files import Root
 from ..target.processes import Process
 from ..target.switch import request_for
+from . import notes
 from .callers import DistantCallers
 from .coverage import Coverage
 from .events import open_events
-from .rate import Activity, Rate
+from .polling import Poller
+from .rate import WINDOW, Load, Rate
 from .settings import Settings
 from .switchboard import Switchboard
 
@@ -57,13 +57,17 @@ class Recorder:
         self.switchboard = Switchboard(self.processes, request)
         self._switch_on = switch_on
         self._rate = Rate(period)
+        self._period = period
+        self._poller = Poller(
+            collector, self._coverage, self._events.rings, self._drain
+        )
         self._callers = DistantCallers(collector)
         collector.defer = self._callers.defer
         self._sights = waits.Sights(collector)
         self.set_mode(settings.mode)
         self._end = NEVER
         self._start = self._busy_until = self._next_look = 0
-        self._next_housekeeping = self._next_naming = 0
+        self._next_housekeeping = self._next_naming = self._surveyed = 0
         self._population = self._lost = self._turn = self._named = 0
         self._gone: deque[tuple[int, Process, set[int]]] = deque()
         self._roots: set[Root] = set()
@@ -116,12 +120,17 @@ class Recorder:
 
     def begin(self, start: int, end: int = NEVER) -> None:
         self._start = self.collector.start = self.collector.time = start
-        self._busy_until = start + _BUSY_FOR
+        self._busy_until, self._surveyed = start + _BUSY_FOR, start
+        self.collector.clocks.begin(self.processes.live)
         self.set_end(end)
 
     def set_end(self, end: int) -> None:
         self._end = end
         self.collector.unwinder.set_window(self._start, end)
+
+    def before_reaping(self, pid: int) -> None:
+        if time.monotonic_ns() < self._end:
+            self.collector.clocks.read(pid)
 
     def step(self, until: int = NEVER) -> None:
         """Wait a moment, and read what has happened, but not past `until`."""
@@ -130,20 +139,26 @@ class Recorder:
         wake = now + (_BUSY_STEP if is_busy else _CALM_STEP)
         if self.switchboard.is_waiting and self._switch_on:
             wake = now + _MS
-        if self.collector.look_interval:
+        has_beat = self.collector.look_interval or self._poller.threads
+        if has_beat:
             wake = min(wake, self._next_look)
         self._poll.poll(max(min(wake, until + _LAG) - now, 0) / _MS)
         now = time.monotonic_ns()
         self._drain(min(now - _LAG, until))
         if self._switch_on and self.switchboard.is_waiting:
             self.switchboard.greet()
-        if self.collector.look_interval and now >= self._next_look:
+        self._poller.note_step()
+        if has_beat and now >= self._next_look:
             # An even beat could fall in step with the program's own.
             self._next_look = (
                 now + _LOOK_INTERVAL // 2 + now * 7919 % (_LOOK_INTERVAL - _MS)
             )
-            self._look(_MOST_LOOKS, until)
-        self._keep_house(now)
+            self._poller.poll(min(until, self._end))
+            if now < until:
+                self._poller.sample()
+            if self.collector.look_interval:
+                self._look(_MOST_LOOKS, until)
+        self._keep_house(now, until)
 
     def _drain(self, until: int) -> None:
         self._events.rings.drain(self.collector.unwinder, max(until, 0))
@@ -169,6 +184,8 @@ class Recorder:
         if len(unseen) > most:
             self._turn = (self._turn + most) % len(unseen)
             unseen = (unseen[self._turn :] + unseen)[:most]
+        polled = self._poller.threads
+        unseen += [(thread.process.pid, tid) for tid, thread in polled.items()]
         for pid, tid in unseen:
             process = self.processes.live.get(pid)
             try:
@@ -177,9 +194,12 @@ class Recorder:
                         self._sights.of(found, process)
                     )
                     collector.thread(pid, tid)
-                    collector.unwinder.set_sight(
-                        tid, sight, min(found.time, self._end)
-                    )
+                    if tid in polled:
+                        polled[tid].sight = sight
+                    else:
+                        collector.unwinder.set_sight(
+                            tid, sight, min(found.time, self._end)
+                        )
             except PermissionError as error:
                 if pid not in self._denied and procfs.is_alive(pid):
                     self._denied[pid] = (
@@ -189,15 +209,17 @@ class Recorder:
             except OSError:
                 pass  # it has ended
 
-    def _keep_house(self, now: int) -> None:
+    def _keep_house(self, now: int, until: int) -> None:
         collector = self.collector
+        if self._surveyed + WINDOW < now < until:
+            self._survey(now)
         self._adapt_rate(now)
         population = len(collector.builder.accounts)
         if population != self._population:
             self._population, self._busy_until = population, now + _BUSY_FOR
-        if collector.lost != self._lost:
+        if collector.lost != self._lost or self._poller.has_missed:
             self._lost = collector.lost
-            self._catch_up()
+            self._catch_up(until)
         if now >= self._next_housekeeping:
             self._next_housekeeping = now + _HOUSEKEEPING
             self.processes.refresh_names()
@@ -207,27 +229,41 @@ class Recorder:
             self._next_naming = now + _NAMING
             self._name_threads(self._named)
 
+    def _survey(self, now: int) -> None:
+        """Make the threads that switch often pay less for it."""
+        live = self.processes.live
+        loads = [
+            Load(pid, tid, now - self._surveyed, switches, cpu)
+            for pid, tid, switches, cpu in self.collector.unwinder.take_loads()
+        ]
+        self._surveyed = now
+        self._poller.choose(loads, now)
+        polled = self._poller.threads
+        loads = [load for load in loads if load.tid not in polled]
+        threads = sum(len(process.threads) for process in live.values())
+        self._rate.begin_window(loads, threads, now)
+
     def _adapt_rate(self, now: int) -> None:
         collector, rate = self.collector, self._rate
-        live = self.processes.live
-        switches = collector.unwinder.take_switches()
-        cpu, collector.sampled = collector.sampled, 0
-        threads = sum(len(process.threads) for process in live.values())
-        activity = Activity(collector.lifetimes, switches, cpu, threads)
-        if rate.update(activity, now):
+        rate.update(collector.lifetimes, now)
+        collector.lifetimes.clear()
+        if rate.period != self._period:
+            self._period = rate.period
             self._events.rings.set_period(rate.period)
             collector.set_period(rate.period)
-            has_heirs = any(
-                not process.threads <= collector.attached
-                for process in live.values()
-            )
             # A raised rate is for the threads that are yet to start.
-            if has_heirs and not rate.is_raised:
-                self._coverage.renew(live, threads)
-        collector.lifetimes.clear()
+            if not rate.is_raised:
+                self._coverage.ensure_own(self.processes.live)
 
-    def _catch_up(self) -> None:
-        """Lost records may have told of forks, mappings and exits."""
+    def _catch_up(self, until: int) -> None:
+        """Records that were lost, or never written, may have told of forks,
+        mappings and exits."""
+        poller = self._poller
+        poller.stop(min(until, self._end))
+        if poller.has_missed:
+            poller.has_missed = False
+            self._drain(min(time.monotonic_ns(), until))
+            self._coverage.complete(self.processes.live)
         known = list(self.processes.live)
         for pid in dict.fromkeys(known + procfs.families(known)):
             if pid not in self._denied:
@@ -270,13 +306,19 @@ class Recorder:
 
         collector = self.collector
         self._drain(end)
+        self._poller.poll(end)
         if collector.look_interval:
             self._look(NEVER, end)
         self._name_threads(0)
         profile = collector.take(title, end, self.settings.mode)
         since = time.monotonic_ns() - end + profile.duration
         profile.started = time.time_ns() - since
-        profile.notes = self._notes_on(profile)
+        profile.notes = [
+            *notes.on_sampling(profile, collector, self._events),
+            *notes.on_names(profile, collector, self.switchboard.problems),
+            *self._denied.values(),
+            *self.notes,
+        ]
         for process in self.processes.live.values():
             self._remember(process)
         roots = sorted(self._roots, key=lambda root: root.prefix, reverse=True)
@@ -284,51 +326,6 @@ class Recorder:
         self._roots.clear()
         collector.lost = self._lost = self._named = 0
         return profile
-
-    def _notes_on(self, profile: Profile) -> list[str]:
-        unsampled = "is CPU time without samples"
-        if self.collector.lost:
-            unsampled += ", as they were dropped."
-        elif self._events.sees_kernel:
-            unsampled += ", in threads that ended too soon. Raise -F."
-        else:
-            unsampled += (
-                ": time in the kernel was not sampled. `python -m perfprof "
-                "doctor` says how to allow it."
-            )
-        missed = sum(
-            entry.weight
-            for entry in profile.entries
-            if profile.frames[profile.paths[entry.path][0]] == frames.UNSAMPLED
-        )
-        # A little is usual, while the rate adapts to short threads.
-        is_much = missed > profile.weight(State.RUNNING) / 20
-        more = {frames.UNSAMPLED: unsampled} if is_much else {}
-        notes = advice.notes(
-            profile, self.collector, self._events.stack_size, more
-        )
-        if profile.longest_period > profile.period:
-            notes.append(
-                "While threads switched often, they were sampled at "
-                f"{SECOND / profile.longest_period:.0f} Hz, to slow them less."
-            )
-        notes += [
-            f"Process {pid} could not be asked for names and lines: {reason}"
-            for pid, reason in self.switchboard.problems.items()
-            if frames.UNNAMED in profile.frames
-            or not any(f.line for f in profile.frames)
-        ]
-        for process in self.processes.live.values():
-            with suppress(OSError):
-                if process.runtime and (
-                    code := process.runtime.control().error
-                ):
-                    notes.append(
-                        f"Process {process.pid} could not start profiling: "
-                        f"{os.strerror(code % 4096)}. It needs executable "
-                        "memory."
-                    )
-        return [*notes, *self._denied.values(), *self.notes]
 
     def finish(self, title: str, end: int) -> Profile:
         """Return the last profile, and leave the processes as they were."""
@@ -343,6 +340,8 @@ class Recorder:
     def close(self) -> None:
         """May be called more than once."""
         done: set[Process] = set()
+        if self._poller.threads or self._poller.has_missed:
+            self._catch_up(self._end)
         for _ in range(10 if self._switch_on else 0):
             self._drain(time.monotonic_ns())
             if not self.switchboard.restore(done):

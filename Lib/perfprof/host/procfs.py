@@ -26,6 +26,15 @@ class Mapping(NamedTuple):
     build_id: bytes = b""
 
 
+class Schedule(NamedTuple):
+    """A thread's totals at some time on CLOCK_MONOTONIC, in nanoseconds."""
+
+    time: int
+    running: int
+    runnable: int  # waiting for a CPU
+    turns: int  # on a CPU
+
+
 def read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.readall()
@@ -40,6 +49,21 @@ def status(pid: int | str) -> dict[str, str]:
 def _stat(pid: int | str) -> list[bytes]:
     """The fields after the command's name, which may hold anything."""
     return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def schedule(thread: str) -> Schedule:
+    totals = map(int, read(f"/proc/{thread}/schedstat").split()[:3])
+    return Schedule(time.monotonic_ns(), *totals)
+
+
+def last_cpu(thread: str) -> int:
+    return int(_stat(thread)[36])
+
+
+def cpu_time(pid: int) -> int:
+    """In nanoseconds, with that of the threads that have ended."""
+    # The clock's ID, as clock_getcpuclockid(3) makes it.
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def is_alive(pid: int) -> bool:

@@ -5,11 +5,15 @@ only say how to share that out.
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .profile import Thread
 
 _FEW_SAMPLES = 20
+# Less CPU time than either of these is not worth a frame of its own.
+_NOTABLE_TIME, _NOTABLE_SHARE = 20_000_000, 0.02
 
 
 @dataclass
@@ -21,8 +25,13 @@ class Account:
     running: int = 0
     preempted: int = 0
     blocked: int = 0
-    # The sampling periods of its CPU samples, and the longest of those.
+    turns: int = 0  # on a CPU
+    # CPU time that lay outside those turns.
+    switching: int = 0
+    # The periods of its CPU samples: their sum, that of their squares, and the
+    # longest.
     sampled: int = 0
+    squares: int = 0
     period: int = 0
     # Waits so long that each was sure to be seen, and what the shorter ones
     # that were seen stand for.
@@ -41,7 +50,7 @@ class Account:
         """
         if not self.sampled:
             return 0
-        chance = 2 * math.sqrt(self.sampled * self.period)
+        chance = 2 * math.sqrt(self.squares)
         most = self.running
         # No sample falls in a thread's first period. Its start would go to
         # whatever it runs next, which matters if it does not live long.
@@ -52,3 +61,18 @@ class Account:
     def unseen(self) -> int:
         """The time blocked that no long wait accounts for."""
         return max(self.blocked - self.long_waits, 0)
+
+
+def reconcile(accounts: list[Account], used: Mapping[int, int]) -> None:
+    """Share out what the accounts lack of each process's `used` CPU time."""
+    by_process = defaultdict(list)
+    for account in accounts:
+        by_process[account.thread.pid].append(account)
+    for pid, threads in by_process.items():
+        total = used.get(pid, 0)
+        missing = total - sum(account.running for account in threads)
+        turns = sum(account.turns for account in threads)
+        if turns and missing > max(_NOTABLE_TIME, _NOTABLE_SHARE * total):
+            for account in threads:
+                account.switching = missing * account.turns // turns
+                account.blocked -= min(account.switching, account.unseen())

@@ -42,6 +42,7 @@ class Builder:
     ) -> None:
         account = self.accounts[thread]
         account.sampled += period
+        account.squares += period * period
         if period > account.period:
             account.period = period
         self.sample_count += 1
@@ -122,7 +123,7 @@ class Builder:
     def _remainders(self, mode: str, duration: int) -> Iterator[Sample]:
         """The time that no sample covers."""
         for thread, account in enumerate(self.accounts):
-            unsampled = account.running - account.covered()
+            unsampled = account.running - account.covered() + account.switching
             parts: list[tuple[tuple[Frame, ...], State, int]] = [
                 ((frames.UNSAMPLED,), State.RUNNING, unsampled)
             ]

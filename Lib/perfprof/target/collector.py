@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..host.native import native
-from ..model import frames, gaps
+from ..model import accounts, frames, gaps
 from ..model.builder import Builder
 from ..model.frames import Frame, FrameTable
 from ..model.profile import Path, Profile, State, Thread
 from . import processes
+from .clocks import Clocks
 from .names import KernelNames
 from .processes import Processes
 from .runtime import Loop
@@ -47,6 +48,7 @@ class Collector:
             self.unwinder, self.table, keep_lines, archive
         )
         self.kernel = KernelNames()
+        self.clocks = Clocks()
         self.gaps = gaps.Gaps(self.table)
         self.gaps.stock_binaries = self.processes.stock_binaries
         # Of the profile, and of the records that have been read.
@@ -57,8 +59,8 @@ class Collector:
         self.threads: dict[int, int] = {}
         # The CPU time of each thread that has ended since this was emptied.
         self.lifetimes: list[int] = []
-        # The CPU time that samples have stood for since this was reset.
-        self.sampled = 0
+        # When a thread or a process last started.
+        self.last_birth = 0
         # Takes a sample that ends before any Python frame, and says if it did.
         self.defer: Callable[[Path, int, int, int, int], bool] | None = None
         self.look_interval = 0
@@ -110,6 +112,18 @@ class Collector:
             number, self.thread(pid, tid), self._since_start(when), period
         )
 
+    def add_wait(
+        self, tid: int, sight: int, span: tuple[int, int], interval: int
+    ) -> None:
+        """With an `interval` of 0, the wait was sure to be seen."""
+        if tid in self.threads and self.look_interval:
+            self.builder.add_wait(
+                self._sight_list[sight - 1],
+                self.threads[tid],
+                (self._since_start(span[0]), self._since_start(span[1])),
+                interval,
+            )
+
     def sight_number(self, sight: Sight) -> int:
         number = self._sights.setdefault(sight, len(self._sights) + 1)
         if number > len(self._sight_list):
@@ -119,6 +133,10 @@ class Collector:
     def take(self, title: str, end: int, mode: str) -> Profile:
         """Return the profile up to a time, and begin the next one there."""
         self.unwinder.settle(end)
+        if self._is_live:
+            live = self.processes.live.values()
+            used = self.clocks.take({p.pid: len(p.threads) for p in live}, end)
+            accounts.reconcile(self.builder.accounts, used)
         builder, self.builder = self.builder, Builder(self.table, self._period)
         self.threads = {
             tid: self.builder.add_thread(builder.accounts[number].thread)
@@ -154,6 +172,7 @@ class Collector:
             pid, tid = struct.unpack_from("=I4xI", body)
             account = self.builder.accounts[self.thread(pid, tid)]
             account.began = self._since_start(when)
+            self.last_birth = when
 
     def on_unknown_process(self, pid: int) -> None:
         if not self._is_live:
@@ -182,7 +201,6 @@ class Collector:
         elif tid in self.attached:
             changed, before, after = self._change
             period = before if when < changed else after
-        self.sampled += period
         number, thread, start = (
             self._stacks[stack][1],
             self.threads.get(tid),
@@ -214,22 +232,22 @@ class Collector:
                 native.read_memory(pid, end, _TOUCHED)
 
     def on_wait(self, tid: int, sight: int, start: int, end: int) -> None:
-        if tid in self.threads and self.look_interval:
-            span = self._since_start(start), self._since_start(end)
-            self.builder.add_wait(
-                self._sight_list[sight - 1],
-                self.threads[tid],
-                span,
-                self.look_interval,
-            )
+        self.add_wait(tid, sight, (start, end), self.look_interval)
 
     def on_totals(
-        self, pid: int, tid: int, running: int, preempted: int, blocked: int
+        self,
+        pid: int,
+        tid: int,
+        running: int,
+        preempted: int,
+        blocked: int,
+        turns: int = 0,
     ) -> None:
         account = self.builder.accounts[self.thread(pid, tid)]
         account.running += running
         account.preempted += preempted
         account.blocked += blocked
+        account.turns += turns
 
     def kernel_frame(self, address: int) -> int:
         if text := self.processes.kernel_text:

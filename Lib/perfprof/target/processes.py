@@ -147,7 +147,7 @@ class Processes:
         elif kind == COMM:
             pid, tid = struct.unpack_from("=II", body)
             process = (
-                self._exec(pid, when) if misc & _IS_EXEC else self.get(pid)
+                self.replace(pid, when) if misc & _IS_EXEC else self.get(pid)
             )
             if pid == tid:
                 process.command = os.fsdecode(body[8:].partition(b"\0")[0])
@@ -189,7 +189,8 @@ class Processes:
             else:
                 self.newcomers.append(child)
 
-    def _exec(self, pid: int, when: int) -> Process:
+    def replace(self, pid: int, when: int) -> Process:
+        """Follow a process through an exec."""
         old = self.live.get(pid)
         # The thread that calls exec takes the ID of the process.
         for tid in old.threads - {pid} if old else ():

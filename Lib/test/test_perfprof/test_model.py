@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 import perfprof
-from perfprof.capture.rate import Activity, Rate
+from perfprof.capture.rate import Load, Rate
 from perfprof.model import comparison, timeline
 from perfprof.model.accounts import Account
 from perfprof.model.frames import Frame, Kind
@@ -139,6 +139,7 @@ class PureTest(unittest.TestCase):
                 Thread(1, 1, ""),
                 running * MS,
                 sampled=sampled * MS,
+                squares=sampled * MS * 2 * MS,
                 period=2 * MS,
             )
             return account.covered() / MS
@@ -150,10 +151,12 @@ class PureTest(unittest.TestCase):
 
     def test_the_rate_follows_short_threads_and_comes_back(self):
         rate = Rate(2 * MS)
-        self.assertFalse(rate.update(Activity([MS, 900 * MS]), 10_000 * MS))
-        self.assertTrue(rate.update(Activity([MS] * 9), 10_010 * MS))
+        rate.update([MS, 900 * MS], 10_000 * MS)
+        self.assertEqual(rate.period, 2 * MS)
+        rate.update([MS] * 9, 10_010 * MS)
         self.assertLess(rate.period, MS / 4)
-        self.assertTrue(rate.update(Activity([]), 20_000 * MS))
+        rate.begin_window([], 1, 20_000 * MS)
+        rate.update([], 20_000 * MS)
         self.assertEqual(rate.period, 2 * MS)
 
     def test_the_rate_falls_while_a_few_threads_switch_often(self):
@@ -161,8 +164,9 @@ class PureTest(unittest.TestCase):
         for second, (switches, threads, period) in enumerate(
             [(100, 2, 2), (9999, 500, 2), (9999, 2, 20), (100, 2, 2)], 1
         ):
-            activity = Activity([], switches, 200 * MS, threads)
-            rate.update(activity, second * 2000 * MS)
+            load = Load(1, 1, 200 * MS, switches, 200 * MS)
+            rate.begin_window([load], threads, second * 2000 * MS)
+            rate.update([], second * 2000 * MS)
             self.assertEqual(rate.period, period * MS)
 
     def test_line_tables_decode_as_the_interpreter_s_do(self):

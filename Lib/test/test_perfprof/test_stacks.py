@@ -238,7 +238,7 @@ class CallersTest(Case):
 
     def test_threads_that_switch_often_are_sampled_less_for_that_long(self):
         stacks = self.record(RESTLESS)
-        self.assertIn("sampled at 50 Hz", self.result.stderr)
+        self.assertRegex(self.result.stderr, r"as little as [1-5]?\d Hz")
         self.assert_sampled(stacks, "talking", "ask", least=50)
         seconds = float(self.result.stdout)
         self.assertAlmostEqual(

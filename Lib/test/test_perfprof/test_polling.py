@@ -1,0 +1,148 @@
+"""Threads that switch so often that perfprof closes their events."""
+
+import ast
+import os
+import sys
+
+from . import support
+from .test_attach import AttachCase
+
+CPUS = os.sched_getaffinity(0)
+# perfprof does not poll on a machine that is busy. This one always does, and
+# takes many snapshots, so that a short run has enough samples.
+EAGER = f"""
+import os, runpy
+from perfprof.capture import polling, recorder
+polling._MOST_DISTURBED, polling._OFTEN, polling._BUDGET = 2, 100, 1
+polling.SHORT_RUN = recorder._LOOK_INTERVAL = 2_000_000
+os.sched_setaffinity(0, [{min(CPUS)}])
+runpy.run_module("perfprof", run_name="__main__")
+"""
+BY_THREAD = "--mode", "wall", "--by", "thread"
+TALK = f"""
+    import functools, socket, threading
+    os.sched_setaffinity(0, [{max(CPUS)}])
+    near, far = socket.socketpair()
+    def serve():
+        while True: far.send(far.recv(1))
+    def send(): near.send(b"?")
+    def receive(): near.recv(1)
+    def ask(): send(); receive()
+    @functools.cache
+    def profiler(): return int(input()) if sys.argv[1:] else os.getppid()
+    def rings():
+        with open(f"/proc/{{profiler()}}/maps") as maps:
+            return maps.read().count("[perf_event]")
+    def talk_until_polled():
+        # Each CPU has a ring, and so has a polled thread while it is sampled.
+        while rings() <= os.cpu_count():
+            burn(0.002, ask)
+    threading.Thread(target=serve, daemon=True).start()
+    say()
+"""
+# Each part lasts for microseconds, and comes at a fixed time after a wait.
+SHARES = """
+    def first(): sum(range(5000))
+    def second(): sum(range(5000))
+    def third(): sum(range(10000))
+    def measured():
+        spent = dict.fromkeys([first, second, third], 0)
+        while sum(spent.values()) < 3:
+            ask()
+            for part in spent:
+                before = time.thread_time()
+                part()
+                spent[part] += time.thread_time() - before
+        say({part.__name__: seconds for part, seconds in spent.items()})
+    talk_until_polled()
+    measured()
+"""
+WAITS = """
+    def nap(): time.sleep(0.03)
+    def measured():
+        start, napped = time.monotonic(), 0
+        talk_until_polled()
+        for _ in range(20):
+            burn(0.04, ask)
+            before = time.monotonic()
+            nap()
+            napped += time.monotonic() - before
+        say((napped, time.monotonic() - start))
+    profiler()
+    wait_for(sys.is_stack_trampoline_active)
+    thread = threading.Thread(target=measured, name="measured")
+    thread.start()
+    thread.join()
+"""
+
+
+class PollingTest(AttachCase):
+    def setUp(self):
+        super().setUp()
+        command = [sys.executable, "-c", EAGER]
+        original = support.PERFPROF[:]
+        support.PERFPROF[:] = command
+        self.addCleanup(support.PERFPROF.__setitem__, slice(None), original)
+
+    def measured(self):
+        return ast.literal_eval(self.result.stdout.strip())
+
+    def test_cpu_time_is_shared_out_evenly(self):
+        for user, prefix in support.USERS.items():
+            with self.subTest(user):
+                stacks = self.record(TALK + SHARES, prefix=prefix)
+                spent = self.measured()
+                counts = {name: stacks.through(name).total() for name in spent}
+                for name, seconds in spent.items():
+                    self.assertAlmostEqual(
+                        counts[name] / sum(counts.values()),
+                        seconds / sum(spent.values()),
+                        delta=0.06,
+                    )
+
+    def check_waits(self, stacks, napped, elapsed):
+        ours = stacks.mentioning("thread measured (")
+        self.assertAlmostEqual(ours.total() / 499, elapsed, delta=elapsed / 50)
+        self.assertAlmostEqual(ours.share("nap"), napped / elapsed, delta=0.03)
+        reading = ours.through("[waiting for I/O: recvfrom]")
+        self.assertEqual(reading - reading.through("ask", "receive"), {})
+
+    def test_long_and_short_waits(self):
+        stacks = self.record(TALK + WAITS, *BY_THREAD)
+        self.check_waits(stacks, *self.measured())
+
+    def test_long_and_short_waits_after_attaching(self):
+        target = self.start(
+            [sys.executable, self.script(TALK + WAITS), "wait"]
+        )
+        target.stdout.readline()
+        recorder = self.attach(target.pid, *BY_THREAD)
+        output, _ = target.communicate(f"{recorder.pid}\n", support.TIMEOUT)
+        self.check_waits(self.finish(recorder), *ast.literal_eval(output))
+
+    def assert_followed(self, source, *functions):
+        """A polled thread starts 0.4 s of work, of which no record tells."""
+        prelude = "    def late(*work): burn(0.4, *work)\n"
+        stacks = self.record(
+            f"{TALK}{prelude}    talk_until_polled()\n{source}"
+        )
+        self.assert_sampled(stacks, *functions, least=160)
+        self.assertLess(stacks.through(*functions).total(), 240)
+
+    def test_a_new_thread(self):
+        source = "    threading.Thread(target=late).start()"
+        self.assert_followed(source, "Thread.run", "late")
+
+    def test_a_new_process(self):
+        source = "    os.wait() if os.fork() else late()"
+        self.assert_followed(source, "<module>", "late")
+
+    def test_another_program(self):
+        self.script("def other(): burn(0.4)\nother()", "other.py")
+        source = "    os.execl(sys.executable, sys.executable, 'other.py')"
+        self.assert_followed(source, "<module>", "other")
+
+    def test_a_new_library(self):
+        self.library()
+        source = "    import ctypes; late(ctypes.CDLL('./libspin.so').spin)"
+        self.assert_followed(source, "late", "spin", "churn")
