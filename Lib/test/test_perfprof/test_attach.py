@@ -235,7 +235,7 @@ class SwitchTest(AttachCase):
             target = self.start([*self.user, sys.executable, *options, script])
             target.stdout.readline()
             stacks = self.finish(
-                self.attach(target.pid, "-d", "0.5", "--by", "line")
+                self.attach(target.pid, "-d", "1.5", "--by", "line")
             )
             whole = stacks.through(
                 "<module>", "main", "run_loop", "handle", "burn"
