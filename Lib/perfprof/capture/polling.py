@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from ..host import procfs
 from ..host.native import native
+from ..model.accounts import FLEETING
 from ..model.profile import SECOND
 from ..target.collector import Collector
 from ..target.processes import Process
@@ -90,7 +91,9 @@ class _Polled:
     # Their ratio corrects the weights.
     running: int = _PRIOR
     charged: int = _PRIOR
-    sight: int = 0  # of the wait that it was in at the last poll
+    # The wait that it was in at the last poll, and the least that it lasted.
+    sight: int = 0
+    wait_length: int = 0
 
 
 class Poller:
@@ -185,6 +188,18 @@ class Poller:
             self._stopped = time.monotonic_ns()
             self._release(tid, until)
 
+    def look(
+        self, tid: int, see: Callable[[], tuple[int, int] | None]
+    ) -> None:
+        """Call just after a poll. `see` gives a sight and its time."""
+        thread = self.threads[tid]
+        name = f"{thread.process.pid}/task/{tid}"
+        turns = procfs.schedule(name).turns
+        if seen := see():
+            has_run = procfs.schedule(name).turns != turns
+            thread.sight = seen[0]
+            thread.wait_length = 0 if has_run else FLEETING
+
     def sample(self) -> None:
         start = time.monotonic_ns()
         for tid, thread in self.threads.items():
@@ -253,10 +268,11 @@ class Poller:
         blocked = gain.time - gain.running - preempted
         collector = self._collector
         collector.on_totals(
-            thread.process.pid, tid, gain.running, preempted, blocked
+            thread.process.pid, tid, gain.running, preempted, blocked, switches
         )
         if thread.sight and (switches or gain.running):
-            collector.on_wait(tid, thread.sight, old.time, old.time)
+            end = old.time + thread.wait_length
+            collector.on_wait(tid, thread.sight, old.time, end)
         elif thread.sight:
             span = old.time, thread.counters.time
             collector.add_wait(tid, thread.sight, span, interval=0)

@@ -1,5 +1,6 @@
 """Records live processes, unwinding the samples as they are taken."""
 
+import functools
 import select
 import time
 from collections import deque
@@ -113,6 +114,7 @@ class Recorder:
             when, process, tids = self._gone.popleft()
             for tid in tids & process.threads:
                 self.collector.unwinder.end_thread(tid, when)
+                self.collector.close_account(tid, when)
                 process.forget_thread(tid)
             is_known = self.processes.live.get(process.pid) is process
             if is_known and not process.threads:
@@ -166,17 +168,24 @@ class Recorder:
         self._callers.resolve()
         self._end_the_gone()
 
-    def _look_at(
+    def _see(
         self, process: Process, tid: int, until: int
-    ) -> waits.Look | None:
-        found = waits.look(self.collector, process, tid)
-        if found and self.collector.gaps.has_gap(found.path):
+    ) -> tuple[int, int] | None:
+        """Return the number of a sight of a thread's wait, and its time."""
+        collector = self.collector
+        found = waits.look(collector, process, tid)
+        if found and collector.gaps.has_gap(found.path):
             # The record of a mapping that it needs may still be unread.
             self._drain(min(found.time, until))
             if self.processes.live.get(process.pid) is not process:
                 return None
-            return waits.look(self.collector, process, tid)
-        return found
+            again = waits.look(collector, process, tid)
+            found = again if again and again.turns == found.turns else None
+        if found is None:
+            return None
+        collector.thread(process.pid, tid)
+        sight = collector.sight_number(self._sights.of(found, process))
+        return sight, min(found.time, self._end)
 
     def _look(self, most: int, until: int) -> None:
         collector = self.collector
@@ -187,19 +196,14 @@ class Recorder:
         polled = self._poller.threads
         unseen += [(thread.process.pid, tid) for tid, thread in polled.items()]
         for pid, tid in unseen:
-            process = self.processes.live.get(pid)
+            if (process := self.processes.live.get(pid)) is None:
+                continue
+            see = functools.partial(self._see, process, tid, until)
             try:
-                if process and (found := self._look_at(process, tid, until)):
-                    sight = collector.sight_number(
-                        self._sights.of(found, process)
-                    )
-                    collector.thread(pid, tid)
-                    if tid in polled:
-                        polled[tid].sight = sight
-                    else:
-                        collector.unwinder.set_sight(
-                            tid, sight, min(found.time, self._end)
-                        )
+                if tid in polled:
+                    self._poller.look(tid, see)
+                elif seen := see():
+                    collector.unwinder.set_sight(tid, *seen)
             except PermissionError as error:
                 if pid not in self._denied and procfs.is_alive(pid):
                     self._denied[pid] = (
@@ -286,8 +290,10 @@ class Recorder:
                     tables[pid] = {}
                     tables[pid] = process.runtime.thread_names()
                 is_main = process.runtime and tid == pid
-                usual = "MainThread" if is_main else process.command
+                # The table has lost a thread that has just ended.
+                usual = "MainThread" if is_main else account.thread.name
                 name = tables.get(pid, {}).get(process.inner_tid(tid), usual)
+                name = name if process.runtime else process.command
                 account.thread = account.thread._replace(name=name)
 
     def _on_end(self, process: Process) -> None:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from .profile import Thread
 
 _FEW_SAMPLES = 20
+# Most looks at a wait that is shorter than this fail, as it ends meanwhile.
+FLEETING = 100_000
 # Less CPU time than either of these is not worth a frame of its own.
 _NOTABLE_TIME, _NOTABLE_SHARE = 20_000_000, 0.02
 
@@ -33,10 +35,11 @@ class Account:
     sampled: int = 0
     squares: int = 0
     period: int = 0
-    # Waits so long that each was sure to be seen, and what the shorter ones
-    # that were seen stand for.
+    # Waits so long that each was sure to be seen, and what the shorter and the
+    # fleeting ones that were seen stand for.
     long_waits: int = 0
     short_waits: int = 0
+    fleeting_waits: int = 0
     # When it started and ended, if that was during the recording.
     began: int = 0
     ended: int | None = None
@@ -61,6 +64,13 @@ class Account:
     def unseen(self) -> int:
         """The time blocked that no long wait accounts for."""
         return max(self.blocked - self.long_waits, 0)
+
+    def fleeting(self) -> int:
+        """The part of that which is put down to fleeting waits."""
+        most = self.turns * FLEETING
+        if not self.fleeting_waits and most < self.unseen():
+            return 0
+        return min(max(self.unseen() - self.short_waits, 0), most)
 
 
 def reconcile(accounts: list[Account], used: Mapping[int, int]) -> None:

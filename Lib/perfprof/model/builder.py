@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from . import frames
-from .accounts import Account
+from .accounts import FLEETING, Account
 from .frames import Frame, FrameTable
 from .profile import Path, Profile, Sample, State, Thread
 from .timeline import Timeline
@@ -15,6 +15,7 @@ class _Source(enum.IntEnum):
     CPU = 0
     LONG_WAIT = 1
     SHORT_WAIT = 2
+    FLEETING_WAIT = 3
 
 
 class Builder:
@@ -63,6 +64,9 @@ class Builder:
         if length >= 2 * interval:
             source, weight = _Source.LONG_WAIT, length
             account.long_waits += weight
+        elif length < FLEETING:
+            source, weight = _Source.FLEETING_WAIT, interval
+            account.fleeting_waits += weight
         else:
             # The chance of seeing it was its length over the interval.
             source, weight = _Source.SHORT_WAIT, max(length, interval)
@@ -117,7 +121,10 @@ class Builder:
                 if account.running:
                     weight = weight * covered[thread] // account.sampled
             elif source is _Source.SHORT_WAIT:
-                weight = weight * account.unseen() // account.short_waits
+                short = account.unseen() - account.fleeting()
+                weight = weight * short // account.short_waits
+            elif source is _Source.FLEETING_WAIT:
+                weight = weight * account.fleeting() // account.fleeting_waits
             yield Sample(path, thread, state, start, end, weight, holder)
 
     def _remainders(self, mode: str, duration: int) -> Iterator[Sample]:
@@ -130,9 +137,13 @@ class Builder:
             if mode == "wall" and not account.sampled:
                 stack = frames.UNSEEN, frames.WAIT_CPU
                 parts.append((stack, State.WAITING, account.preempted))
-            if mode == "wall" and not account.short_waits:
+            if mode == "wall":
+                fleeting = account.fleeting()
+                unseen = 0 if account.fleeting_waits else fleeting
+                if not account.short_waits:
+                    unseen += account.unseen() - fleeting
                 stack = frames.UNSEEN, frames.WAIT_OTHER
-                parts.append((stack, State.WAITING, account.unseen()))
+                parts.append((stack, State.WAITING, unseen))
             start = account.began
             end = duration if account.ended is None else account.ended
             for outermost_first, state, weight in parts:

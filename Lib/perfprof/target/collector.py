@@ -104,6 +104,13 @@ class Collector:
             self.threads[tid] = number
         return number
 
+    def close_account(self, tid: int, when: int) -> None:
+        if (number := self.threads.pop(tid, None)) is not None:
+            account = self.builder.accounts[number]
+            account.ended = self._since_start(when)
+            if account.began:
+                self.lifetimes.append(account.running)
+
     def add_sample(
         self, path: Path, pid: int, tid: int, when: int, period: int
     ) -> None:
@@ -161,12 +168,7 @@ class Collector:
         elif kind == processes.LOST_SAMPLES:
             self.lost += struct.unpack_from("=Q", body)[0]
         elif kind == processes.EXIT:
-            tid = struct.unpack_from("=8xI", body)[0]
-            if (number := self.threads.pop(tid, None)) is not None:
-                account = self.builder.accounts[number]
-                account.ended = self._since_start(when)
-                if account.began:
-                    self.lifetimes.append(account.running)
+            self.close_account(struct.unpack_from("=8xI", body)[0], when)
         self.processes.on_record(kind, misc, when, body)
         if kind == processes.FORK and self._is_live and self.start is not None:
             pid, tid = struct.unpack_from("=I4xI", body)
@@ -241,7 +243,7 @@ class Collector:
         running: int,
         preempted: int,
         blocked: int,
-        turns: int = 0,
+        turns: int,
     ) -> None:
         account = self.builder.accounts[self.thread(pid, tid)]
         account.running += running

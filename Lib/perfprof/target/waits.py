@@ -4,9 +4,11 @@
 lies. Nothing is stopped, so a look counts only if the thread stayed put.
 """
 
+import functools
 import os
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ..host.native import native
@@ -17,6 +19,8 @@ from .collector import Collector, Sight
 from .processes import Process
 
 _FIRST_READ, _SECOND_READ = 24 << 10, 1 << 20
+# Counts a thread's turns on a CPU. Without it, a file that stays the same.
+_SCHEDULE = "schedstat" if os.path.exists("/proc/self/schedstat") else "comm"
 _CALL_NAMES = {number: name for name, number in native.SYSTEM_CALLS.items()}
 _WAITS = {
     **dict.fromkeys(
@@ -37,12 +41,15 @@ class Look(NamedTuple):
     path: Path
     wait: Frame
     time: int  # at which the thread was waiting
+    turns: list[bytes]  # the same for all looks at one wait
 
 
-def _read_call(pid: int, tid: int) -> bytes:
-    descriptor = os.open(f"/proc/{pid}/task/{tid}/syscall", os.O_RDONLY)
+@contextmanager
+def _reader(pid: int, tid: int, name: str) -> Iterator[Callable[[], bytes]]:
+    """For reading a file of /proc again and again, with little in between."""
+    descriptor = os.open(f"/proc/{pid}/task/{tid}/{name}", os.O_RDONLY)
     try:
-        return os.read(descriptor, 256)
+        yield functools.partial(os.pread, descriptor, 256, 0)
     finally:
         os.close(descriptor)
 
@@ -66,23 +73,30 @@ def _wait_in(process: Process, number: int, first_argument: int) -> Frame:
 def look(collector: Collector, process: Process, tid: int) -> Look | None:
     """Return None if the thread is running. May raise OSError."""
     pid = process.pid
-    call = _read_call(pid, tid)
-    words = call.split()
-    if len(words) < 3:
-        return None
-    when = time.monotonic_ns()
-    sp, pc = int(words[-2], 16), int(words[-1], 16)
-    for size in _FIRST_READ, _SECOND_READ:
-        stack = native.read_memory(pid, sp, size)
-        number = collector.unwinder.unwind_stopped(pid, tid, pc, sp, stack)
-        path = collector.path_of(number, pid)
-        if path[0] != native.FRAME_CUT_SHORT or len(stack) < size:
-            break
-    if _read_call(pid, tid) != call:
-        return None
-    return Look(
-        path, _wait_in(process, int(words[0]), int(words[1], 16)), when
-    )
+    with (
+        _reader(pid, tid, "syscall") as read_call,
+        _reader(pid, tid, _SCHEDULE) as read_schedule,
+    ):
+        before, call = read_schedule(), read_call()
+        words = call.split()
+        if len(words) < 3:
+            return None
+        turns = before.split()[2:]
+        when = time.monotonic_ns()
+        sp, pc = int(words[-2], 16), int(words[-1], 16)
+        for size in _FIRST_READ, _SECOND_READ:
+            stack = native.read_memory(pid, sp, size)
+            # After another turn on a CPU, it may be in the same call again.
+            if read_schedule().split()[2:] != turns:
+                return None
+            number = collector.unwinder.unwind_stopped(pid, tid, pc, sp, stack)
+            path = collector.path_of(number, pid)
+            if path[0] != native.FRAME_CUT_SHORT or len(stack) < size:
+                break
+        if read_call() != call:
+            return None
+    wait = _wait_in(process, int(words[0]), int(words[1], 16))
+    return Look(path, wait, when, turns)
 
 
 class Sights:

@@ -3,6 +3,7 @@
 import ast
 import codecs
 import gzip
+import os
 import random
 import sys
 import unittest
@@ -10,11 +11,15 @@ from pathlib import Path
 
 import perfprof
 from perfprof.capture.rate import Load, Rate
+from perfprof.host.procfs import Mapping
 from perfprof.model import comparison, timeline
-from perfprof.model.accounts import Account
-from perfprof.model.frames import Frame, Kind
+from perfprof.model.accounts import Account, reconcile
+from perfprof.model.builder import Builder
+from perfprof.model.frames import Frame, FrameTable, Kind
 from perfprof.model.labels import import_path
 from perfprof.model.profile import Profile, Sample, State, Thread
+from perfprof.target.binaries import MappedFile
+from perfprof.target.files import OWN_ROOT
 from perfprof.target.runtime import decode_lines
 
 from .support import Case
@@ -148,6 +153,36 @@ class PureTest(unittest.TestCase):
             [covered(5, 4), covered(4, 8), covered(1, 0)], [5, 4, 0]
         )
         self.assertLess(covered(2000, 1000), 1100)
+
+    def test_a_rare_wait_does_not_take_the_time_of_fleeting_ones(self):
+        def weights(*lengths):
+            table = FrameTable()
+            builder = Builder(table, 2 * MS)
+            builder.add_thread(Thread(1, 1, ""))
+            builder.accounts[0].blocked = 1000 * MS
+            builder.accounts[0].turns = 50_000
+            for length in lengths:
+                path = (table.number(Frame(Kind.WAIT, str(length))),)
+                sight = path, State.WAITING, -1
+                builder.add_wait(sight, 0, (0, length), 10 * MS)
+            profile = builder.finish("", 1000 * MS, "wall", True)
+            return [entry.weight / MS for entry in profile.entries]
+
+        self.assertEqual(sorted(weights(5 * MS, 20_000)), [10, 990])
+        self.assertEqual(sorted(weights(5 * MS)), [10, 990])
+
+    def test_the_time_of_context_switches_goes_by_their_number(self):
+        threads = [
+            Account(Thread(pid, tid, ""), 400 * MS, turns=turns)
+            for pid, tid, turns in [(1, 1, 30), (1, 2, 10), (3, 3, 10)]
+        ]
+        reconcile(threads, {1: 1000 * MS, 3: 401 * MS})
+        self.assertEqual([t.switching / MS for t in threads], [150, 50, 0])
+
+    def test_a_mapping_without_a_file_is_not_taken_for_the_program(self):
+        mapping = Mapping(0xFFFFFFFFFF600000, 2**64 - 1, 0, "[vsyscall]")
+        file = MappedFile(mapping, OWN_ROOT, is_live=True)
+        self.assertIsNone(file.binary(os.getpid()))
 
     def test_the_rate_follows_short_threads_and_comes_back(self):
         rate = Rate(2 * MS)

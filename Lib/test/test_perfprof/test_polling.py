@@ -24,7 +24,9 @@ TALK = f"""
     os.sched_setaffinity(0, [{max(CPUS)}])
     near, far = socket.socketpair()
     def serve():
-        while True: far.send(far.recv(1))
+        while far.recv(1):
+            sum(range(4000))
+            far.send(b"!")
     def send(): near.send(b"?")
     def receive(): near.recv(1)
     def ask(): send(); receive()
@@ -105,6 +107,7 @@ class PollingTest(AttachCase):
         self.assertAlmostEqual(ours.total() / 499, elapsed, delta=elapsed / 50)
         self.assertAlmostEqual(ours.share("nap"), napped / elapsed, delta=0.03)
         reading = ours.through("[waiting for I/O: recvfrom]")
+        self.assert_sampled(reading, "ask", "receive")
         self.assertEqual(reading - reading.through("ask", "receive"), {})
 
     def test_long_and_short_waits(self):
@@ -119,6 +122,12 @@ class PollingTest(AttachCase):
         recorder = self.attach(target.pid, *BY_THREAD)
         output, _ = target.communicate(f"{recorder.pid}\n", support.TIMEOUT)
         self.check_waits(self.finish(recorder), *ast.literal_eval(output))
+
+    def test_waits_of_a_few_milliseconds_among_fleeting_ones(self):
+        source = WAITS.replace("0.03", "0.001").replace("0.04", "0.004")
+        source = source.replace("range(20)", "range(200)")
+        stacks = self.record(TALK + source, *BY_THREAD)
+        self.check_waits(stacks, *self.measured())
 
     def assert_followed(self, source, *functions):
         """A polled thread starts 0.4 s of work, of which no record tells."""
