@@ -179,6 +179,7 @@ _PyPerf_Push(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
 {
     _PyPerfRecord *current = *slot;
     _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
+    // The casts let each test take its operand straight from memory.
     if (_PyPerf_LIKELY(((uint8_t)stub & loop->recording) &&
                        current > *(_PyPerfSlot *)&loop->floor)) {
         _PyPerf_LinkStub(slot, current, stub);

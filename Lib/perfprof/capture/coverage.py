@@ -53,13 +53,14 @@ class Coverage:
         An inherited event can neither be closed nor have its period changed.
         """
         threads = {tid for p in processes.values() for tid in p.threads}
-        if threads - self._paused <= self.attached:
+        needed = len(threads) * (len(self._rings.descriptors()) + 1)
+        old = self._rings.event_count()
+        # Those of threads that have ended must not pile up.
+        if threads - self._paused <= self.attached and old <= 2 * needed:
             return True
         limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        needed = len(threads) * (len(self._rings.descriptors()) + 1)
         if needed > min(limit // 4, _MOST_RENEWED):
             return False
-        old = self._rings.event_count()
         try:
             self.attach(processes)
         except (Error, OSError):

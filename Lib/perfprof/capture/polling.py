@@ -119,10 +119,12 @@ class Poller:
     def note_step(self) -> None:
         """Call each time that the recorder wakes."""
         try:
-            waited = procfs.schedule("thread-self").runnable
+            _, _, waited, turns = procfs.schedule("thread-self")
         except OSError:
             self._works = False
             return
+        # Some kernels have the file, but do not count.
+        self._works &= turns > 0
         is_late = 0 < self._own_wait < waited - _LATE
         self._own_wait = waited
         is_disturbed = is_late or _shares_our_cpu(self.threads)

@@ -105,6 +105,7 @@ class Collector:
         return number
 
     def close_account(self, tid: int, when: int) -> None:
+        self.attached.discard(tid)
         if (number := self.threads.pop(tid, None)) is not None:
             account = self.builder.accounts[number]
             account.ended = self._since_start(when)

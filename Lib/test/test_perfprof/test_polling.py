@@ -142,6 +142,21 @@ class PollingTest(AttachCase):
         source = "    threading.Thread(target=late).start()"
         self.assert_followed(source, "Thread.run", "late")
 
+    def test_the_events_of_threads_that_it_started_are_closed(self):
+        source = """
+    def descriptors(): return len(os.listdir(f"/proc/{profiler()}/fd"))
+    counts = []
+    for _ in range(6):
+        talk_until_polled()
+        counts.append(descriptors())
+        threads = [threading.Timer(0.2, int) for _ in range(4)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+    say(max(counts) - counts[0])
+"""
+        self.record(TALK + source)
+        self.assertLess(self.measured(), 8 * (os.cpu_count() + 1))
+
     def test_a_new_process(self):
         source = "    os.wait() if os.fork() else late()"
         self.assert_followed(source, "<module>", "late")
