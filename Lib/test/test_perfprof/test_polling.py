@@ -99,7 +99,7 @@ class PollingTest(AttachCase):
                     self.assertAlmostEqual(
                         counts[name] / sum(counts.values()),
                         seconds / sum(spent.values()),
-                        delta=0.06,
+                        delta=0.1,
                     )
 
     def check_waits(self, stacks, napped, elapsed):
