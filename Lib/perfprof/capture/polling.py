@@ -112,12 +112,16 @@ class Poller:
         self._rings = rings
         self._drain = drain
         self._works = True
+        self._has_candidates = False
         self._stopped = self._own_wait = 0
         self._disturbed = 0.0
         self._snapshot_time = 0.0  # on average
 
     def note_step(self) -> None:
         """Call each time that the recorder wakes."""
+        if not (self.threads or self._has_candidates):
+            self._own_wait = 0
+            return
         try:
             _, _, waited, turns = procfs.schedule("thread-self")
         except OSError:
@@ -149,6 +153,9 @@ class Poller:
         wanted = sorted(
             filter(_is_worth_polling, loads), key=lambda load: -load.switches
         )[: _MOST_POLLED - len(self.threads)]
+        self._has_candidates = bool(wanted)
+        if not self._own_wait:
+            self.note_step()
         if wanted and self._can_poll and self._is_calm(now):
             self._take_up(wanted)
 
