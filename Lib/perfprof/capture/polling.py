@@ -55,9 +55,13 @@ class _Counters(NamedTuple):
     sleeps: int
     preemptions: int
 
+    @property
+    def switches(self) -> int:
+        return self.sleeps + self.preemptions
+
 
 class _Outline(NamedTuple):
-    """Differs after a thread has started or mapped anything."""
+    """Differs after a thread has started anything, or has mapped code."""
 
     program: bytes
     children: bytes
@@ -145,7 +149,7 @@ class Poller:
             thread.surveyed = new
             load = Load(
                 *(thread.process.pid, tid, new.time - old.time),
-                sum(new[-2:]) - sum(old[-2:]),
+                new.switches - old.switches,
                 new.running - old.running,
             )
             if not _is_worth_polling(load, leeway=2):
@@ -179,7 +183,9 @@ class Poller:
         # A thread that has just started may have inherited their events.
         now = time.monotonic_ns()
         self._drain(now)
-        for tid, thread in found.items() if self._is_calm(now) else ():
+        if not self._is_calm(now):
+            return
+        for tid, thread in found.items():
             self._coverage.pause(tid)
             collector.unwinder.end_thread(tid, thread.counters.time)
             self.threads[tid] = thread
@@ -271,7 +277,7 @@ class Poller:
         thread.counters = _Counters(*map(sum, zip(old, gain, strict=True)))
         thread.running += gain.running
         # The wait for a CPU after a sleep is part of that sleep.
-        switches = gain.sleeps + gain.preemptions
+        switches = gain.switches
         woken = gain.runnable * gain.sleeps // max(switches, 1)
         preempted = gain.runnable - min(woken, gain.time)
         blocked = gain.time - gain.running - preempted
