@@ -18,8 +18,8 @@ typedef enum {
     SNAPSHOT_REFUSED,  // by the handler
 } SnapshotResult;
 
-// The sample is given `sampling.period` as its weight. This mostly takes under
-// 0.1 ms, and at most about 1 ms.
+// The sample is given `sampling.period` as its weight. This mostly takes about
+// 0.15 ms, and at most about 1 ms.
 SnapshotResult snapshot_take(pid_t tid, Sampling sampling,
                              RecordHandler handle, void *context);
 
