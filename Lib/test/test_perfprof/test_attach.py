@@ -16,7 +16,8 @@ from . import support
 from .support import PERFPROF, Case
 
 # Burns in frames that were entered before any profiler came, and answers
-# each line on its input with whether profiling is on.
+# each line on its input with whether profiling is on. It seldom lets go of the
+# GIL, or the other thread would spend its time in the kernel, waking in vain.
 BUSY = """
     import select, threading
     def answer():
@@ -28,7 +29,7 @@ BUSY = """
     def serve():
         say("ready")
         while True:
-            sum(range(9999))
+            sum(range(999_999))
             answer()
     def in_thread():
         while True:
