@@ -107,5 +107,6 @@ _PyPerf_Active(PyInterpreterState *interp)
 
 #include "pycore_perf_hooks.h"
 #include "pycore_perf_marks.h"
+#include "pycore_perf_predict.h"
 
 #endif

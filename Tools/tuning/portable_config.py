@@ -18,7 +18,7 @@ _SUBSTITUTIONS = {
     _PROGRAM.format("clang"): "gcc",
     _PROGRAM.format("llvm-(ar|profdata)"): r"\1",
     r"-mllvm \S+|-Wl,-mllvm,\S+|-Wl,--lto-\S+|-Wno-backend-plugin": "",
-    r"-flto(=\w+)?(?![\w-])|-fuse-ld=lld|-mtls-dialect=gnu2": "",
+    r"-flto(=\w+)?(?![\w-])|-fuse-ld=lld": "",
     r"-fprofile-use=\"[^\"]*\"|-fprofile-[\w-]+(=\S+)?": "",
     r"'--with-lto=thin'": "'--with-lto'",
 }
