@@ -13,7 +13,9 @@
 #define MAX_FRAMES 256
 
 struct _PyPerfParents {
-    uint32_t count;
+    uint32_t owners;
+    uint16_t count;
+    uint16_t own;        // how many of the last stubs are not inherited
     _PyPerfStub stubs[]; // outermost first, and last the task marker
 };
 
@@ -27,12 +29,66 @@ is_coroutine(_PyInterpreterFrame *frame)
            (_PyPerf_FRAME_CODE(frame)->co_flags & kinds);
 }
 
-_PyPerfParents *
-_PyPerfParents_New(PyObject *coroutine, const _PyPerfParents *parents)
+// Without a GIL, siblings may end in different threads.
+static _PyPerfParents *
+share(_PyPerfParents *parents)
+{
+    __atomic_add_fetch(&parents->owners, 1, __ATOMIC_RELAXED);
+    return parents;
+}
+
+static void
+release(_PyPerfParents *parents)
+{
+    if (parents != NULL &&
+        __atomic_sub_fetch(&parents->owners, 1, __ATOMIC_ACQ_REL) == 0) {
+        PyMem_Free(parents);
+    }
+}
+
+static bool
+has_own_stubs(const _PyPerfParents *parents, const _PyPerfStub *stubs,
+              size_t count)
+{
+    return parents != NULL && parents->own == count &&
+           memcmp(&parents->stubs[parents->count - count], stubs,
+                  count * sizeof(*stubs)) == 0;
+}
+
+// The stubs from `first` on, under as many inherited ones as there is room
+// for. `is_whole` says that the walk up the creator's frames came to an end.
+static _PyPerfParents *
+new_parents(_PyPerfStub stubs[MAX_RECORDS], size_t first,
+            const _PyPerfParents *inherited, bool is_whole)
+{
+    size_t own = MAX_RECORDS - first;
+    size_t offered = inherited ? inherited->count : 0;
+    size_t taken = Py_MIN(offered, first - 1);
+    if (taken > 0) {
+        first -= taken;
+        memcpy(&stubs[first], &inherited->stubs[offered - taken],
+               taken * sizeof(_PyPerfStub));
+    }
+    if (taken < offered || !is_whole) {
+        stubs[--first] = _PyPerf_Markers.omitted;
+    }
+    size_t size = (MAX_RECORDS - first) * sizeof(_PyPerfStub);
+    _PyPerfParents *result = PyMem_Malloc(sizeof(*result) + size);
+    if (result != NULL) {
+        result->owners = 1;
+        result->count = (uint16_t)(MAX_RECORDS - first);
+        result->own = (uint16_t)own;
+        memcpy(result->stubs, &stubs[first], size);
+    }
+    return result;
+}
+
+void
+_PyPerfTask_Init(_PyPerfTask *task, _PyPerfTask *creator, PyObject *coroutine)
 {
     PyThreadState *tstate = _PyThreadState_GET();
     if (!_PyPerf_Active(tstate->interp)) {
-        return NULL;
+        return;
     }
     _PyPerfStub stubs[MAX_RECORDS];
     size_t first = MAX_RECORDS;
@@ -48,25 +104,26 @@ _PyPerfParents_New(PyObject *coroutine, const _PyPerfParents *parents)
         }
     }
     if (first == MAX_RECORDS - 1) {
-        return NULL;
+        return;
     }
-    size_t inherited = in_task && parents ? parents->count : 0;
-    size_t taken = Py_MIN(inherited, first - 1);
-    if (taken > 0) {
-        first -= taken;
-        memcpy(&stubs[first], &parents->stubs[inherited - taken],
-               taken * sizeof(_PyPerfStub));
+    if (!in_task) {
+        task->parents = new_parents(stubs, first, NULL, frame == NULL);
+        return;
     }
-    if (taken < inherited || (frame != NULL && !in_task)) {
-        stubs[--first] = _PyPerf_Markers.omitted;
+    _PyPerfParents **last = &creator->of_last_child;
+    if (!has_own_stubs(*last, &stubs[first], MAX_RECORDS - first)) {
+        release(*last);
+        *last = new_parents(stubs, first, creator->parents, true);
     }
-    size_t size = (MAX_RECORDS - first) * sizeof(_PyPerfStub);
-    _PyPerfParents *result = PyMem_Malloc(sizeof(*result) + size);
-    if (result != NULL) {
-        result->count = (uint32_t)(MAX_RECORDS - first);
-        memcpy(result->stubs, &stubs[first], size);
-    }
-    return result;
+    task->parents = *last ? share(*last) : NULL;
+}
+
+void
+_PyPerfTask_Clear(_PyPerfTask *task)
+{
+    release(task->parents);
+    release(task->of_last_child);
+    *task = (_PyPerfTask){0};
 }
 
 typedef struct {

@@ -5,16 +5,23 @@
 
 #include <stdbool.h>
 
-// Stubs, and nothing that keeps a frame or an object alive. Freed with
-// PyMem_Free().
+// Stubs, and nothing that keeps a frame or an object alive.
 typedef struct _PyPerfParents _PyPerfParents;
+
+// A field of each task. Either pointer may be NULL.
+typedef struct {
+    _PyPerfParents *parents;
+    // Those of the last task that this one created. Siblings share them.
+    _PyPerfParents *of_last_child;
+} _PyPerfTask;
 
 PyAPI_DATA(bool) _PyPerf_TasksOn;
 
-// The parents of a task that this thread is creating, or NULL. The arguments
-// are those of the loop's current task, or NULL.
-PyAPI_FUNC(_PyPerfParents *)
-    _PyPerfParents_New(PyObject *coroutine, const _PyPerfParents *parents);
+// For a task that this thread is creating. The other arguments are those of
+// the loop's current task, or NULL.
+PyAPI_FUNC(void) _PyPerfTask_Init(_PyPerfTask *task, _PyPerfTask *creator,
+                                  PyObject *coroutine);
+PyAPI_FUNC(void) _PyPerfTask_Clear(_PyPerfTask *task);
 
 // Returns step(first, second, third), run under records for the parents. An
 // eager task's first step runs on top of its creator, and needs only a marker.
@@ -23,10 +30,11 @@ PyAPI_FUNC(PyObject *)
                         void (*step)(void), void *first, void *second,
                         void *third);
 
-#define _PyPerf_TASK_CLEARED(task)    \
-  do {                                \
-    PyMem_Free((task)->perf_parents); \
-    (task)->perf_parents = NULL;      \
+#define _PyPerf_TASK_CLEARED(task)                            \
+  do {                                                        \
+    if ((task)->perf.parents || (task)->perf.of_last_child) { \
+      _PyPerfTask_Clear(&(task)->perf);                       \
+    }                                                         \
   } while (0)
 
 // `running` maps each event loop to its current task, which may be of another
@@ -36,19 +44,17 @@ PyAPI_FUNC(PyObject *)
     if (_PyPerf_TasksOn) {                                             \
       PyObject *found = PyDict_GetItem((running), (task)->task_loop);  \
       TaskObj *creator = found && (is_task) ? (TaskObj *)found : NULL; \
-      _PyPerfParents *parents =                                        \
-          _PyPerfParents_New(creator ? creator->task_coro : NULL,      \
-                             creator ? creator->perf_parents : NULL);  \
       _PyPerf_TASK_CLEARED(task);                                      \
-      (task)->perf_parents = parents;                                  \
+      _PyPerfTask_Init(&(task)->perf, creator ? &creator->perf : NULL, \
+                       creator ? creator->task_coro : NULL);           \
     }                                                                  \
   } while (0)
 
 // In place of step(...), which has two or three arguments.
 #define _PyPerf_TASK_STEP(is_eager, step, ...)             \
-  (task->perf_parents == NULL                              \
+  (task->perf.parents == NULL                              \
        ? step(__VA_ARGS__)                                 \
-       : _PyPerfParents_Step(task->perf_parents, is_eager, \
+       : _PyPerfParents_Step(task->perf.parents, is_eager, \
                              (void (*)(void))step,         \
                              _PyPerf_THREE(__VA_ARGS__, NULL, NULL)))
 #define _PyPerf_THREE(first, second, third, ...) first, second, third

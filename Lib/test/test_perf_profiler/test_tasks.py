@@ -48,6 +48,31 @@ class TaskTest(PerfCase):
             ],
         )
 
+    def test_siblings_keep_their_own_parents_after_the_creator_is_gone(self):
+        found = self.evaluate(
+            PROGRAM
+            + """
+    async def one(): return asyncio.create_task(leaf())
+    async def two(): return asyncio.create_task(leaf())
+    async def deep(): return await one()
+    async def creator():
+        tasks = []
+        for make in one, one, two, deep, one:
+            tasks.append(await make())
+        return tasks
+    async def main():
+        tasks = await asyncio.create_task(creator())
+        return await asyncio.gather(*tasks)
+    print(asyncio.run(main()))
+    """,
+            PYTHONMALLOC="debug",
+        )
+        makers = "one", "one", "two", "deep one", "one"
+        self.assertEqual(
+            found,
+            [f"main <task> creator {maker} <task> leaf" for maker in makers],
+        )
+
     def test_a_cancelled_task_cleans_up_under_its_parent(self):
         found = self.evaluate(
             PROGRAM
