@@ -1,6 +1,7 @@
 """A FastAPI service with four planted causes of latency."""
 
 import asyncio
+import random
 import threading
 import time
 
@@ -13,7 +14,8 @@ lock, catalogue = threading.Lock(), list(range(300_000))
 def refresh_cache():
     while True:
         with lock:
-            time.sleep(0.05)
+            # At an even pace, each request could come while the lock is free.
+            time.sleep(random.uniform(0.02, 0.08))
         sum(range(2_000_000))  # holds the GIL
 
 
