@@ -116,7 +116,7 @@ class AttachCase(Case):
 
 
 class SwitchTest(AttachCase):
-    def busy(self, *options, prefix=()):
+    def busy(self, *options, prefix=(), **more):
         command = [
             *prefix,
             *self.user,
@@ -124,7 +124,7 @@ class SwitchTest(AttachCase):
             *options,
             self.script(BUSY),
         ]
-        target = self.start(command)
+        target = self.start(command, **more)
         self.assertEqual(target.stdout.readline(), "ready\n")
         return target
 
@@ -159,6 +159,12 @@ class SwitchTest(AttachCase):
                 self.assert_sampled(stacks, "Thread.run", "in_thread", least=3)
                 self.assertTrue(self.is_profiling(target))
                 target.kill()
+
+    def test_an_interpreter_in_a_program_of_another_name(self):
+        program = shutil.copy(sys.executable, self.folder / "server")
+        target = self.busy("-Xperf", executable=program)
+        stacks = self.finish(self.attach(target.pid, "-d", "0.7"))
+        self.assert_sampled(stacks, "<module>", "main", "serve")
 
     def test_the_last_of_two_profilers_restores(self):
         target = self.busy()
