@@ -47,10 +47,9 @@ def _read(file: io.BufferedReader, name: str, shards: list[str]) -> Profile:
         raise Error(
             f"the file is larger than the limit of {_LARGEST_FOLDED >> 30} GiB"
         )
-    text = io.TextIOWrapper(
-        file, "utf-16" if is_wide else "utf-8-sig", "backslashreplace"
-    )
-    return folded.parse(_lines(text), os.path.basename(name))
+    encoding = "utf-16" if is_wide else "utf-8-sig"
+    with io.TextIOWrapper(file, encoding, "backslashreplace") as text:
+        return folded.parse(_lines(text), os.path.basename(name))
 
 
 def _lines(text: io.TextIOWrapper) -> Iterator[str]:
