@@ -275,7 +275,8 @@ class Processes:
         # An embedder has the interpreter in its program, the first file that
         # it maps. Stubs and other generated code may lie below that.
         is_candidate = file.may_be_python or all(
-            other is process.generated for _, other in process.mappings.values()
+            other is process.generated
+            for _, other in process.mappings.values()
         )
         self._add(process, mapping, module)
         if self._is_live and is_candidate and process.runtime is None:

@@ -116,15 +116,16 @@ class AttachCase(Case):
 
 
 class SwitchTest(AttachCase):
-    def busy(self, *options, prefix=(), **more):
+    def busy(self, *options, prefix=(), launcher=()):
         command = [
             *prefix,
             *self.user,
+            *launcher,
             sys.executable,
             *options,
             self.script(BUSY),
         ]
-        target = self.start(command, **more)
+        target = self.start(command)
         self.assertEqual(target.stdout.readline(), "ready\n")
         return target
 
@@ -162,7 +163,10 @@ class SwitchTest(AttachCase):
 
     def test_an_interpreter_in_a_program_of_another_name(self):
         program = shutil.copy(sys.executable, self.folder / "server")
-        target = self.busy("-Xperf", executable=program)
+        # The copy finds the standard library through its first argument.
+        code = "import os, sys; os.execv(sys.argv[1], sys.argv[2:])"
+        launcher = sys.executable, "-c", code, program
+        target = self.busy("-Xperf", launcher=launcher)
         stacks = self.finish(self.attach(target.pid, "-d", "0.7"))
         self.assert_sampled(stacks, "<module>", "main", "serve")
 
