@@ -30,18 +30,20 @@ is_coroutine(_PyInterpreterFrame *frame)
 }
 
 // Without a GIL, siblings may end in different threads.
-static _PyPerfParents *
-share(_PyPerfParents *parents)
+static uint32_t
+add_owners(_PyPerfParents *parents, int32_t count)
 {
-    __atomic_add_fetch(&parents->owners, 1, __ATOMIC_RELAXED);
-    return parents;
+#ifdef Py_GIL_DISABLED
+    return __atomic_add_fetch(&parents->owners, count, __ATOMIC_ACQ_REL);
+#else
+    return parents->owners += count;
+#endif
 }
 
 static void
 release(_PyPerfParents *parents)
 {
-    if (parents != NULL &&
-        __atomic_sub_fetch(&parents->owners, 1, __ATOMIC_ACQ_REL) == 0) {
+    if (parents != NULL && add_owners(parents, -1) == 0) {
         PyMem_Free(parents);
     }
 }
@@ -50,9 +52,12 @@ static bool
 has_own_stubs(const _PyPerfParents *parents, const _PyPerfStub *stubs,
               size_t count)
 {
-    return parents != NULL && parents->own == count &&
-           memcmp(&parents->stubs[parents->count - count], stubs,
-                  count * sizeof(*stubs)) == 0;
+    // A call of memcmp() would take longer than these few turns.
+    bool is_same = parents != NULL && parents->own == count;
+    for (size_t i = 0; is_same && i < count; i++) {
+        is_same = parents->stubs[parents->count - count + i] == stubs[i];
+    }
+    return is_same;
 }
 
 // The stubs from `first` on, under as many inherited ones as there is room
@@ -115,7 +120,10 @@ _PyPerfTask_Init(_PyPerfTask *task, _PyPerfTask *creator, PyObject *coroutine)
         release(*last);
         *last = new_parents(stubs, first, creator->parents, true);
     }
-    task->parents = *last ? share(*last) : NULL;
+    if (*last != NULL) {
+        add_owners(*last, 1);
+        task->parents = *last;
+    }
 }
 
 void
