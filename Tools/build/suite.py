@@ -15,6 +15,8 @@ from .files import ROOT, build_root
 _EXPECTED = "Misc/expected-suite-failures.txt"
 _TIMEOUT_SECONDS = 1200
 _SWITCHES = "PYTHONPERFSUPPORT", "PYTHON_PERF_LINES", "PYTHON_PERF_TASKS"
+# Containers often set these, and some of CPython's tests then fail.
+_UNSET = dict.fromkeys(("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"), "")
 
 # Test files, each with the ids of its failed tests.
 Failures = dict[str, set[str]]
@@ -78,7 +80,7 @@ def _run(build: Build, selection: list[str], step: str) -> Failures:
     with log.open("wb") as output:
         host.call(
             [*command, *selection],
-            env=build.traits.environment | profiling,
+            env=build.traits.environment | profiling | _UNSET,
             output=output,
         )
     text = log.read_text(errors="replace")
