@@ -3,8 +3,8 @@
 //
 // A CPU predicts a conditional branch sooner, and remembers more of them, than
 // jumps through a table. So an opcode first tests for those that usually
-// follow it. The pairs are the common ones in Tools/tuning/programs.py; adding
-// rarer ones made the loop slower.
+// follow it. The pairs are the common ones in Tools/tuning/programs.py; with
+// rarer ones too, the loop is slower.
 
 #ifndef Py_INTERNAL_PERF_PREDICT_H
 #define Py_INTERNAL_PERF_PREDICT_H
