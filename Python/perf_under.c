@@ -24,13 +24,12 @@ link_and_call(const Call *call)
 {
     _PyPerfSlot *slot = _PyPerf_SLOT;
     _PyPerfRecord *top = *slot;
-    volatile _PyPerfRecord *record = top;
-    const _PyPerfStub *stubs = call->stubs, *end = stubs + call->count;
-    for (uintptr_t arena = _PyPerf_Arena; stubs < end; stubs++, record--) {
-        record[-1].previous = (_PyPerfRecord *)record;
-        record[-1].address = arena + *stubs;
+    for (size_t i = 0; i < call->count; i++) {
+        _PyPerf_LinkStub(slot, top - i, call->stubs[i]);
     }
-    *slot = call->count > 0 ? (_PyPerfRecord *)record : NULL;
+    if (call->count == 0) {
+        *slot = NULL;
+    }
     PyObject *result = call->function(call->argument);
     *slot = top;
     return result;
