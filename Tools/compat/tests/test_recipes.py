@@ -14,7 +14,7 @@ from Tools.build.files import ROOT
 from Tools.compat import sampling
 from Tools.compat.subject import SubjectTest
 
-# Prints how hot()'s time is shared between its two lines.
+# Prints the shares of hot()'s two lines.
 PROGRAM = """\
 import os, sys, time
 def hot(end, spent=[0, 0]):
@@ -26,7 +26,7 @@ def hot(end, spent=[0, 0]):
         spent[1] += time.process_time() - middle
     return spent
 spent = hot(float(sys.argv[1]))
-print(os.getpid(), *(s / sum(spent) for s in spent), flush=True)
+print(os.getpid(), *(s / time.process_time() for s in spent), flush=True)
 os._exit(0)
 """
 
@@ -56,32 +56,25 @@ class RecipeTest(SubjectTest):
         ).stdout
 
     def record(self, options):
+        # Long enough that start-up's unsampled time in the kernel is slight.
         pid, *shares = self.shell(
             "perf record -q -o perf.data -k1 -g -e cpu-clock:u "
-            f"--user-callchains {self.python} {options} app.py 0.7"
+            f"--user-callchains {self.python} {options} app.py 2"
         ).split()
         self.addCleanup(sampling.remove_files, int(pid))
         return list(map(float, shares))
 
-    def assert_shares(self, sampled, shares):
-        """The rest is start-up, whose time in the kernel has no samples."""
-        self.assertGreater(sum(sampled), 0.85)
-        for part, share in zip(sampled, shares, strict=True):
-            self.assertAlmostEqual(part / sum(sampled), share, delta=0.03)
-
-    def assert_rows(self, report, shares):
-        sampled = []
-        for name in map(re.escape, shares):
-            row = re.search(rf"(?m)^ *([\d.]+)% .* {name} *$", report)
-            self.assertIsNotNone(row, report)
-            sampled.append(float(row[1]) / 100)
-        self.assert_shares(sampled, shares.values())
+    def assert_share(self, report, name, share):
+        row = re.search(rf"(?m)^ *([\d.]+)% .* {re.escape(name)} *$", report)
+        self.assertIsNotNone(row, report)
+        self.assertAlmostEqual(float(row[1]) / 100, share, delta=0.03)
 
     def check_reports(self, shares):
-        name = f"py::hot:{self.folder}/app.py"
-        rows = {name + line: share for line, share in shares.items()}
         for words in "-s parent", "-s sym | grep":
-            self.assert_rows(self.shell(recipe(words)), rows)
+            report = self.shell(recipe(words))
+            for line, share in shares.items():
+                name = f"py::hot:{self.folder}/app.py{line}"
+                self.assert_share(report, name, share)
 
     def test_report_by_line(self):
         first, second = self.record("-X perf_lines")
@@ -102,11 +95,9 @@ class RecipeTest(SubjectTest):
     def test_script_with_source_lines(self):
         shares = self.record_source_lines()
         samples = self.shell(recipe("ip,sym,srcline")).strip().split("\n\n")
-        sampled = [
-            sum(f" {line}\n" in sample for sample in samples) / len(samples)
-            for line in shares
-        ]
-        self.assert_shares(sampled, shares.values())
+        for line, share in shares.items():
+            count = sum(f" {line}\n" in sample for sample in samples)
+            self.assertAlmostEqual(count / len(samples), share, delta=0.03)
 
     def start(self, command, **options):
         process = subprocess.Popen(
@@ -144,4 +135,6 @@ class NewestRecipeTest(RecipeTest):
 
     def test_report_by_source_line(self):
         shares = self.record_source_lines()
-        self.assert_rows(self.shell(recipe("-s srcline")), shares)
+        report = self.shell(recipe("-s srcline"))
+        for line, share in shares.items():
+            self.assert_share(report, line, share)
