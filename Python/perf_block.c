@@ -174,9 +174,6 @@ _PyPerfBlock_Wanted(const _PyPerfLoop *loop, _PyPerfSlot *slot,
                     size_t allowance)
 {
     if (loop->capacity > 0) {
-        if (frame_count(loop, slot) == 0) {
-            return loop->capacity; // the loop is about to return
-        }
         allowance = allowance_of(loop);
     }
     size_t wanted = records_wanted(loop, slot, allowance) + HEADROOM;
@@ -185,26 +182,19 @@ _PyPerfBlock_Wanted(const _PyPerfLoop *loop, _PyPerfSlot *slot,
 
 void
 _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                    _PyInterpreterFrame *frame)
+                    _PyInterpreterFrame *frame, bool has_marks)
 {
     size_t allowance = allowance_of(loop);
     size_t count = records_wanted(loop, slot, allowance);
     count = Py_MIN(count, loop->capacity);
     uint8_t detail = _PyPerf_Detail;
-    if (count != records_used(loop, slot) || loop->recording != detail) {
+    if (count != records_used(loop, slot) || loop->recording != detail ||
+        loop->has_marks != has_marks) {
         rewrite(loop, slot, frame, frame_count(loop, slot), count);
     }
-    _PyPerf_SetRecording(loop, detail);
+    loop->recording = detail;
+    loop->has_marks = has_marks;
     set_limits(loop, allowance);
-}
-
-void
-_PyPerfBlock_Refresh(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                     _PyInterpreterFrame *frame)
-{
-    _PyPerf_SetRecording(loop, _PyPerf_Detail);
-    rewrite(loop, slot, frame, frame_count(loop, slot),
-            records_used(loop, slot));
 }
 
 #endif

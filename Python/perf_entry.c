@@ -3,7 +3,8 @@
 // The block lies above the loop's native frame, so it cannot change size under
 // a running loop. The loop hands its frames over instead: it returns to the
 // trampoline, which resizes the block and calls a new loop. A loop that began
-// before activation has no trampoline to return to, and calls one.
+// before activation has no trampoline to return to, and calls one. Frames move
+// into and out of the lines loop in the same way.
 
 #include "Python.h"
 
@@ -11,7 +12,6 @@
 
 #if _PyPerf_ENABLED
 
-#  define EVAL_LOOP ((_PyPerfCallee)_PyEval_EvalFrameDefault)
 #  define HERE ((uintptr_t)__builtin_frame_address(0))
 
 // Passed from one loop to the next with no Python code in between.
@@ -19,6 +19,7 @@ typedef struct {
     _PyPerfAgain again;
     _PyPerfLoop loop;
     size_t capacity;
+    int active;        // the _PyPerf_Active() that the new loop is for
     bool needs_marker; // for a loop that gets no block
     uintptr_t start;   // where its cost begins, if the block is a tight one
     int throwflag;     // -1 if the loop is to carry on from `position`
@@ -29,6 +30,13 @@ static _Thread_local _PyPerfHandover handover;
 
 // What the marker of a throw() takes, where there is one.
 #  define THROW_COST 256
+
+// The lines loop always has a block to mark.
+static bool
+gets_marks(void)
+{
+    return handover.capacity > 0 && (handover.active & _PyPerf_LINES_BIT);
+}
 
 static PyObject *
 call_loop(void *tstate)
@@ -48,9 +56,10 @@ call_loop_under_block(void *tstate)
     if (handover.capacity == 0) {
         return call_loop(tstate);
     }
-    return _PyPerf_Trampoline(
-        tstate, handover.position.frame, _PyPerf_ENTRY_HANDOVER,
-        handover.capacity * sizeof(_PyPerfRecord), EVAL_LOOP);
+    return _PyPerf_Trampoline(tstate, handover.position.frame,
+                              _PyPerf_ENTRY_HANDOVER,
+                              handover.capacity * sizeof(_PyPerfRecord),
+                              _PyPerf_LoopWith(gets_marks()));
 }
 
 // Calls a loop, which takes over as `handover` says.
@@ -99,6 +108,7 @@ _PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame, int throwflag)
     size_t allowance = plan_block(tstate, NULL, start);
     handover.loop = (_PyPerfLoop){.hidden = 1, .entry = frame};
     handover.capacity = Py_MIN(allowance, _PyPerf_USUAL_RECORDS);
+    handover.active = _PyPerf_ACTIVE_BIT | _PyPerf_Active(tstate->interp);
     handover.throwflag = throwflag != 0;
     handover.position.frame = frame;
     return call_new_loop(tstate);
@@ -108,29 +118,34 @@ bool
 _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
              _PyInterpreterFrame *frame)
 {
-    uintptr_t active = _PyPerf_Active(tstate->interp);
-    if (loop->expected == active) {
+    int active = _PyPerf_Active(tstate->interp);
+    if (loop->expected == (uintptr_t)active) {
+        return false;
+    }
+    loop->expected = handover.active = active;
+    // With no frame left, the loop is about to return.
+    if (loop->recording && *slot == loop->top) {
         return false;
     }
     if (!active) {
         if (loop->recording) {
             *slot = loop->top;
-            _PyPerf_SetRecording(loop, 0);
+            loop->recording = 0;
             loop->ceiling = NULL;
         }
-        loop->expected = 0;
-        return false;
+        handover.capacity = loop->capacity;
+        return loop->has_marks;
     }
     // Pairs with activation, which sets everything up before the flag.
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    loop->expected = active;
     if (!loop->recording) {
         _PyPerfBlock_Survey(loop, frame);
     }
     size_t allowance =
         loop->capacity ? 0 : plan_block(tstate, loop->entry, (uintptr_t)slot);
     handover.capacity = _PyPerfBlock_Wanted(loop, slot, allowance);
-    if (handover.capacity != loop->capacity) {
+    if (handover.capacity != loop->capacity ||
+        gets_marks() != loop->has_marks) {
         return true;
     }
     if (loop->capacity == 0) {
@@ -140,7 +155,7 @@ _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
         _PyPerf_SetSpent(tstate, loop->entry, _PyPerf_OMITTING);
         return handover.needs_marker && !is_marked;
     }
-    _PyPerfBlock_Settle(loop, slot, frame);
+    _PyPerfBlock_Settle(loop, slot, frame, loop->has_marks);
     return false;
 }
 
@@ -163,8 +178,9 @@ _PyPerf_HandOver(_PyPerfLoop *loop, PyThreadState *tstate,
         *(volatile bool *)&loop->handed_over = true;
         return call_new_loop(tstate);
     }
-    handover.again = (_PyPerfAgain){
-        tstate, handover.capacity * sizeof(_PyPerfRecord), EVAL_LOOP};
+    handover.again =
+        (_PyPerfAgain){tstate, handover.capacity * sizeof(_PyPerfRecord),
+                       _PyPerf_LoopWith(gets_marks())};
     return (PyObject *)((char *)&handover.again + 1);
 }
 
@@ -172,17 +188,20 @@ int
 _PyPerf_TakeOver(_PyPerfLoop *loop, _PyPerfSlot *slot)
 {
     *loop = handover.loop;
-    loop->expected = _PyPerf_ACTIVE_BIT;
+    loop->expected = handover.active;
     if (handover.start != 0) {
         handover.position.spent +=
             (uint32_t)(handover.start - (uintptr_t)slot);
     }
-    if (handover.capacity > 0) {
+    if (!handover.active) {
+        loop->has_marks = false;
+    }
+    else if (handover.capacity > 0) {
         if (loop->capacity == 0) {
             loop->top = *slot;
         }
         loop->capacity = (uint16_t)handover.capacity;
-        _PyPerfBlock_Settle(loop, slot, handover.position.frame);
+        _PyPerfBlock_Settle(loop, slot, handover.position.frame, gets_marks());
     }
     return handover.throwflag;
 }

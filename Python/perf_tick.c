@@ -38,13 +38,11 @@ refill(int64_t now)
 }
 
 void
-_PyPerf_Tick(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
-             _PyInterpreterFrame *frame, const _PyPerfTables *tables)
+_PyPerf_Tick(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate)
 {
     static int64_t next_repair;
     int64_t now = coarse_milliseconds();
     tstate->_perf_fuel = refill(now);
-    _PyPerfLines_Register(tables);
     if (__atomic_load_n(&_PyPerf_Remote.request, __ATOMIC_RELAXED) !=
         __atomic_load_n(&_PyPerf_Remote.answered, __ATOMIC_RELAXED)) {
         _PyPerf_AnswerRemote();
@@ -56,7 +54,7 @@ _PyPerf_Tick(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
         _PyPerfStack_Touch((uintptr_t)slot);
     }
     if (loop->recording && loop->recording != _PyPerf_Detail) {
-        _PyPerfBlock_Refresh(loop, slot, frame);
+        loop->expected = _PyPerf_RESIZE;
     }
     if (now >= __atomic_load_n(&next_repair, __ATOMIC_RELAXED)) {
         __atomic_store_n(&next_repair, now + REPAIR_INTERVAL_MS,

@@ -12,9 +12,12 @@
 #include "pycore_pystate.h"
 
 // In perf_state: a request from outside switched this interpreter on.
-#define BY_REQUEST 0x100
+#define BY_REQUEST 0x1000
 
 uint8_t _PyPerf_Detail = _PyPerf_FUNCTIONS;
+#if _PyPerf_ENABLED
+_PyPerfCallee _PyPerf_CurrentLoop = (_PyPerfCallee)_PyEval_EvalFrameDefault;
+#endif
 
 static _PyPerfFeatures own_features = {_PyPerf_FUNCTIONS, false};
 static bool exec_follows;
@@ -36,14 +39,18 @@ apply_features(void)
     }
     __atomic_store_n(&_PyPerf_Detail, detail, __ATOMIC_RELAXED);
     _PyPerf_TasksOn = own_features.tasks || (request & _PyPerfRemote_TASKS);
-    bool any_active = false;
+    bool lines = detail == _PyPerf_LINES;
+#if _PyPerf_ENABLED
+    __atomic_store_n(&_PyPerf_CurrentLoop, _PyPerf_LoopWith(lines),
+                     __ATOMIC_RELAXED);
+#endif
     for (PyInterpreterState *interp = _PyRuntime.interpreters.head;
          interp != NULL; interp = interp->next) {
-        any_active |= _PyPerf_Active(interp) != 0;
+        int state = interp->ceval.perf_state & ~_PyPerf_LINES_BIT;
+        state |= state != 0 && lines ? _PyPerf_LINES_BIT : 0;
+        __atomic_store_n(&interp->ceval.perf_state, state, __ATOMIC_RELEASE);
+        _PyPerf_SetBreakers(interp, _PyPerf_Active(interp));
     }
-#if _PyPerf_ENABLED
-    _PyPerfLines_Switch(any_active && detail == _PyPerf_LINES);
-#endif
     uint32_t setting = detail | (_PyPerf_TasksOn ? _PyPerfRemote_TASKS : 0);
     _PyPerf_Remote.setting =
         _PyPerf_Active(_PyInterpreterState_Main()) ? setting : 0;
@@ -55,7 +62,6 @@ set_state_locked(PyInterpreterState *interp, int state)
 {
     __atomic_store_n(&interp->ceval.perf_state, state, __ATOMIC_RELEASE);
     apply_features();
-    _PyPerf_SetBreakers(interp, state != 0);
 }
 
 static void

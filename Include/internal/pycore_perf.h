@@ -14,7 +14,7 @@
 #  define _PyPerf_ENABLED 0
 #endif
 
-// Lines need a table of labels to dispatch through.
+// Without computed gotos, 3.11 jumps past the place of an opcode's mark.
 #if _PyPerf_ENABLED && defined(HAVE_COMPUTED_GOTOS) && \
     (!defined(USE_COMPUTED_GOTOS) || USE_COMPUTED_GOTOS)
 #  define _PyPerf_HAS_MARKS 1
@@ -92,12 +92,12 @@ _PyPerf_PlaceOf(_PyInterpreterFrame *frame)
     return moves ? stub + index * sizeof(_Py_CODEUNIT) : stub;
 }
 
-// _PyPerf_ACTIVE_BIT or 0.
+// 0, or _PyPerf_ACTIVE_BIT and perhaps _PyPerf_LINES_BIT.
 static inline int
 _PyPerf_Active(PyInterpreterState *interp)
 {
     return __atomic_load_n(&interp->ceval.perf_state, __ATOMIC_RELAXED) &
-           _PyPerf_ACTIVE_BIT;
+           _PyPerf_BREAKER_BITS;
 }
 
 // Makes a thread tick at its next call or backward jump. A thread that has
@@ -106,7 +106,6 @@ _PyPerf_Active(PyInterpreterState *interp)
   __atomic_store_n(&(tstate)->_perf_fuel, 0, __ATOMIC_RELAXED)
 
 #include "pycore_perf_hooks.h"
-#include "pycore_perf_marks.h"
 #include "pycore_perf_predict.h"
 
 #endif

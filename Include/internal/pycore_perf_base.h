@@ -14,6 +14,13 @@
 // Set in an interpreter's perf_state, and mirrored in the eval breaker, for
 // as long as it is profiling.
 #define _PyPerf_ACTIVE_BIT 0x80
+// Set beside it while lines are on. Only a free-threaded build uses 0x40.
+#ifdef Py_GIL_DISABLED
+#  define _PyPerf_LINES_BIT 0x100
+#else
+#  define _PyPerf_LINES_BIT 0x40
+#endif
+#define _PyPerf_BREAKER_BITS (_PyPerf_ACTIVE_BIT | _PyPerf_LINES_BIT)
 
 // In place of the bytes that tight blocks have cost (see pycore_perf_stack.h):
 // a marker says that frames are omitted from here on, or nothing is known.
@@ -22,6 +29,7 @@
 
 // Opcodes that take a few nanoseconds and run no other code, or whose line is
 // that of the next instruction. Marking them would double the cost of lines.
+// Those of _PyPerf_DROPS() are marked when they free an object.
 #define _PyPerf_IS_UNMARKED(op)                                            \
   ((op) == CACHE || (op) == NOP || (op) == EXTENDED_ARG || (op) == COPY || \
    (op) == SWAP || (op) == PUSH_NULL || (op) == LOAD_FAST ||               \
@@ -29,7 +37,8 @@
    (op) == LOAD_GLOBAL_MODULE || (op) == LOAD_GLOBAL_BUILTIN ||            \
    (op) == LOAD_ATTR_MODULE || (op) == JUMP_FORWARD ||                     \
    (op) == JUMP_BACKWARD || (op) == JUMP_BACKWARD_NO_INTERRUPT ||          \
-   (op) == RETURN_VALUE || (op) == YIELD_VALUE || _PyPerf_ALSO_UNMARKED(op))
+   (op) == RETURN_VALUE || (op) == YIELD_VALUE || _PyPerf_DROPS(op) ||     \
+   _PyPerf_ALSO_UNMARKED(op))
 
 #if PY_MINOR_VERSION == 13 //////////////////////////////////////////////////
 
@@ -40,20 +49,18 @@
 #  define _PyPerfTrampoline_Fini() ((void)0)
 #  define _PyPerfTrampoline_FreeArenas() ((void)0)
 
+static_assert(_PyPerf_BREAKER_BITS <= _PY_EVAL_EVENTS_MASK, "too few bits");
+
 // Each thread has an eval breaker.
 #  define _PyPerf_LOCK_STATES() HEAD_LOCK(&_PyRuntime)
 #  define _PyPerf_UNLOCK_STATES() HEAD_UNLOCK(&_PyRuntime)
 
 static inline void
-_PyPerf_SetBreakers(PyInterpreterState *interp, bool active)
+_PyPerf_SetBreakers(PyInterpreterState *interp, int bits)
 {
     for (PyThreadState *t = interp->threads.head; t != NULL; t = t->next) {
-        if (active) {
-            _Py_set_eval_breaker_bit(t, _PyPerf_ACTIVE_BIT);
-        }
-        else {
-            _Py_unset_eval_breaker_bit(t, _PyPerf_ACTIVE_BIT);
-        }
+        _Py_unset_eval_breaker_bit(t, _PyPerf_BREAKER_BITS & ~bits);
+        _Py_set_eval_breaker_bit(t, bits);
     }
 }
 
@@ -150,19 +157,22 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
      (op) == EXIT_INIT_CHECK || (op) == POP_JUMP_IF_TRUE ||          \
      (op) == POP_JUMP_IF_FALSE || (op) == TO_BOOL_BOOL ||            \
      (op) == TO_BOOL_NONE || (op) == LOAD_ATTR_METHOD_WITH_VALUES || \
-     (op) == LOAD_ATTR_METHOD_NO_DICT || (op) == LOAD_ATTR_METHOD_LAZY_DICT)
-#  define _PyPerf_IS_RESUME(op) ((op) == RESUME_CHECK)
+     (op) == LOAD_ATTR_METHOD_NO_DICT ||                             \
+     (op) == LOAD_ATTR_METHOD_LAZY_DICT || (op) == RESUME_CHECK)
 #  define _PyPerf_STARTS_FRAME(op) \
     ((op) == RESUME_CHECK || (op) == RESUME || (op) == INSTRUMENTED_RESUME)
 #  define _PyPerf_JUMPS_BACK(op) \
     ((op) == JUMP_BACKWARD || (op) == INSTRUMENTED_JUMP_BACKWARD)
-#  define _PyPerf_IS_POP(op) ((op) == POP_TOP || (op) == END_FOR)
-#  define _PyPerf_IS_STORE(op) \
-    ((op) == STORE_FAST || (op) == STORE_FAST_LOAD_FAST)
-#  define _PyPerf_STORED(op) ((op) == STORE_FAST ? oparg : oparg >> 4)
-#  define _PyPerf_TRACING_LABEL()          \
-    _PyPerf_MARKED(MARK_INSTRUMENTED_LINE, \
-                   INSTRUMENTED_LINE) goto TARGET_INSTRUMENTED_LINE
+#  define _PyPerf_DROPS(op)                                    \
+    ((op) == POP_TOP || (op) == END_FOR || (op) == END_SEND || \
+     (op) == STORE_FAST || (op) == STORE_FAST_LOAD_FAST ||     \
+     (op) == STORE_FAST_STORE_FAST)
+
+// A frame's instruction, and the one whose label the loop has just passed.
+#  define _PyPerf_INSTRUCTION(frame) ((frame)->instr_ptr)
+#  define _PyPerf_STARTING next_instr
+// Whether a caller's instruction is the call itself, and not its last cache.
+#  define _PyPerf_CALLER_STAYS_AT_CALL 1
 
 // Makes the instruction that is running the next one again.
 #  define _PyPerf_REWIND() (next_instr = frame->instr_ptr)
@@ -178,12 +188,11 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
 #  define _PyPerf_UNLOCK_STATES() ((void)0)
 
 static inline void
-_PyPerf_SetBreakers(PyInterpreterState *interp, bool active)
+_PyPerf_SetBreakers(PyInterpreterState *interp, int bits)
 {
     int *breaker = (int *)&interp->ceval.eval_breaker;
-    __atomic_and_fetch(breaker, ~_PyPerf_ACTIVE_BIT, __ATOMIC_RELAXED);
-    __atomic_or_fetch(breaker, active ? _PyPerf_ACTIVE_BIT : 0,
-                      __ATOMIC_RELAXED);
+    __atomic_and_fetch(breaker, ~_PyPerf_BREAKER_BITS, __ATOMIC_RELAXED);
+    __atomic_or_fetch(breaker, bits, __ATOMIC_RELAXED);
 }
 
 #  define _PyPerf_GIL(interp) (&_PyRuntime.ceval.gil)
@@ -252,8 +261,8 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
      (op) == JUMP_BACKWARD_QUICK || (op) == KW_NAMES || (op) == PRECALL || \
      (op) == PRECALL_PYFUNC || (op) == PRECALL_BOUND_METHOD ||             \
      (op) == LOAD_METHOD_WITH_VALUES || (op) == LOAD_METHOD_NO_DICT ||     \
-     (op) == LOAD_METHOD_WITH_DICT || (op) == LOAD_METHOD_MODULE)
-#  define _PyPerf_IS_RESUME(op) ((op) == RESUME_QUICK)
+     (op) == LOAD_METHOD_WITH_DICT || (op) == LOAD_METHOD_MODULE ||        \
+     (op) == RESUME_QUICK)
 #  define _PyPerf_STARTS_FRAME(op) ((op) == RESUME_QUICK || (op) == RESUME)
 #  define _PyPerf_JUMPS_BACK(op)                                             \
     ((op) == JUMP_BACKWARD_QUICK || (op) == POP_JUMP_BACKWARD_IF_TRUE ||     \
@@ -261,12 +270,12 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
      (op) == POP_JUMP_BACKWARD_IF_NONE ||                                    \
      (op) == POP_JUMP_BACKWARD_IF_NOT_NONE || (op) == COMPARE_OP_INT_JUMP || \
      (op) == COMPARE_OP_FLOAT_JUMP || (op) == COMPARE_OP_STR_JUMP)
-#  define _PyPerf_IS_POP(op) ((op) == POP_TOP)
-#  define _PyPerf_IS_STORE(op) \
-    ((op) == STORE_FAST || (op) == STORE_FAST__LOAD_FAST)
-#  define _PyPerf_STORED(op) oparg
-#  define _PyPerf_TRACING_LABEL() \
-    _PyPerf_MARKED(MARK_DO_TRACING, DO_TRACING) goto TARGET_DO_TRACING
+#  define _PyPerf_DROPS(op) \
+    ((op) == POP_TOP || (op) == STORE_FAST || (op) == STORE_FAST__LOAD_FAST)
+
+#  define _PyPerf_INSTRUCTION(frame) ((frame)->prev_instr)
+#  define _PyPerf_STARTING (next_instr - 1)
+#  define _PyPerf_CALLER_STAYS_AT_CALL 0
 
 #else
 #  error "cpython-perf builds on CPython 3.11 and 3.13"

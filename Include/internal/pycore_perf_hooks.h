@@ -7,6 +7,10 @@
 #if _PyPerf_ENABLED
 
 #  include "pycore_perf_loop.h"
+#  include "pycore_perf_marks.h"
+
+// pycore_perf_lines_loop.h makes this 1 for its copy of the loop.
+#  define _PyPerf_IN_LINES_LOOP 0
 
 // In place of _PyEval_EvalFrame(). Another evaluator goes first, and the loop
 // gets its block once that evaluator calls it.
@@ -22,9 +26,10 @@ _PyPerf_EvalFrame(PyThreadState *tstate, _PyInterpreterFrame *frame,
                          !_PyPerfStack_IsRoomy((uintptr_t)_PyPerf_SLOT))) {
         return _PyPerf_Enter(tstate, frame, throwflag);
     }
-    return _PyPerf_Trampoline(tstate, frame, _PyPerf_ENTRY_USUAL,
-                              _PyPerf_USUAL_RECORDS * sizeof(_PyPerfRecord),
-                              (_PyPerfCallee)_PyEval_EvalFrameDefault);
+    return _PyPerf_Trampoline(
+        tstate, frame, _PyPerf_ENTRY_USUAL,
+        _PyPerf_USUAL_RECORDS * sizeof(_PyPerfRecord),
+        __atomic_load_n(&_PyPerf_CurrentLoop, __ATOMIC_RELAXED));
 }
 
 // In place of a throw that goes through `frame` on its way down a chain of
@@ -38,36 +43,43 @@ stub ? _PyPerf_ThrowUnder(__VA_ARGS__, stub, throw) : throw(__VA_ARGS__);  \
 
 // At the top of the loop, before it links its first frame. A caller that is
 // not ours is noticed at the first RESUME, which a throw does not reach.
-#  define _PyPerf_LOOP_ENTRY()                                  \
-    _PyPerfLoop perf;                                           \
-    _PyPerf_TABLES();                                           \
-    _PyPerf_SET_SPENT(0);                                       \
-    _PyPerf_CHECKS_FIRST(0);                                    \
-    if (_PyPerf_LIKELY(throwflag == _PyPerf_ENTRY_USUAL)) {     \
-      _PyPerf_Begin(&perf, _PyPerf_SLOT, frame);                \
-      throwflag = 0;                                            \
-    }                                                           \
-    else {                                                      \
-      __builtin_memset(&perf, 0, offsetof(_PyPerfLoop, floor)); \
-      if (_PyPerf_UNLIKELY(throwflag)) {                        \
-        if (throwflag == _PyPerf_ENTRY_HANDOVER) {              \
-          throwflag = _PyPerf_TakeOver(&perf, _PyPerf_SLOT);    \
-          _PyPerf_SET_SPENT(_PyPerf_Position()->spent);         \
-          if (throwflag < 0) {                                  \
-            goto perf_carry_on;                                 \
-          }                                                     \
-        }                                                       \
-        else if (_PyPerf_Active(tstate->interp)) {              \
-          return _PyPerf_Enter(tstate, frame, throwflag);       \
-        }                                                       \
-      }                                                         \
+#  define _PyPerf_LOOP_ENTRY()                                           \
+    _PyPerfLoop perf;                                                    \
+    _PyPerfMarks perf_marks;                                             \
+    _PyPerf_SET_SPENT(0);                                                \
+    _PyPerf_CHECKS_FIRST(0);                                             \
+    if (_PyPerf_LIKELY(throwflag == _PyPerf_ENTRY_USUAL)) {              \
+      _PyPerf_Begin(&perf, _PyPerf_SLOT, frame, _PyPerf_IN_LINES_LOOP);  \
+      if (_PyPerf_IN_LINES_LOOP) {                                       \
+        _PyPerf_CALLED();                                                \
+      }                                                                  \
+      else {                                                             \
+        _PyPerf_LinkStub(_PyPerf_SLOT, perf.top, _PyPerf_StubOf(frame)); \
+      }                                                                  \
+      throwflag = 0;                                                     \
+    }                                                                    \
+    else {                                                               \
+      __builtin_memset(&perf, 0, offsetof(_PyPerfLoop, floor));          \
+      if (_PyPerf_UNLIKELY(throwflag)) {                                 \
+        if (throwflag == _PyPerf_ENTRY_HANDOVER) {                       \
+          throwflag = _PyPerf_TakeOver(&perf, _PyPerf_SLOT);             \
+          _PyPerf_FOLLOW(_PyPerf_Position()->frame);                     \
+          _PyPerf_SET_SPENT(_PyPerf_Position()->spent);                  \
+          if (throwflag < 0) {                                           \
+            goto perf_carry_on;                                          \
+          }                                                              \
+        }                                                                \
+        else if (_PyPerf_Active(tstate->interp)) {                       \
+          return _PyPerf_Enter(tstate, frame, throwflag);                \
+        }                                                                \
+      }                                                                  \
     }
 
 // The loop's cold code, where nothing falls through to it.
 #  define _PyPerf_LOOP_LABELS()                                              \
-    _PyPerf_MARK_LABELS() perf_poll                                          \
-        : if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame))             \
-    {                                                                        \
+  perf_poll:                                                                 \
+    if (!_PyPerf_Poll(&perf, _PyPerf_SLOT, tstate, frame)) {                 \
+      _PyPerf_FOLLOW(frame);                                                 \
       DISPATCH();                                                            \
     }                                                                        \
     opcode = oparg = 0;                                                      \
@@ -90,8 +102,14 @@ stub ? _PyPerf_ThrowUnder(__VA_ARGS__, stub, throw) : throw(__VA_ARGS__);  \
   }
 
 // `frame` has just become the current frame, by a call or by a return.
-#  define _PyPerf_CALLED() _PyPerf_Push(&perf, _PyPerf_SLOT, frame)
-#  define _PyPerf_RETURNED() _PyPerf_Pop(&perf, _PyPerf_SLOT, frame)
+#  define _PyPerf_CALLED()                                             \
+    (_PyPerf_IN_LINES_LOOP                                             \
+         ? _PyPerf_PushMarked(&perf_marks, &perf, _PyPerf_SLOT, frame) \
+         : _PyPerf_Push(&perf, _PyPerf_SLOT, frame))
+#  define _PyPerf_RETURNED()                                          \
+    (_PyPerf_IN_LINES_LOOP                                            \
+         ? _PyPerf_PopMarked(&perf_marks, &perf, _PyPerf_SLOT, frame) \
+         : _PyPerf_Pop(&perf, _PyPerf_SLOT, frame))
 #  define _PyPerf_CALLED_SHIM(shim) _PyPerf_PushShim(&perf, _PyPerf_SLOT, shim)
 
 // Outside an opcode's block, as in 3.11's code for tracing.
@@ -100,10 +118,13 @@ enum {
 };
 
 // After an opcode's label. Tells the macros in its block which opcode it is.
-#  define _PyPerf_OPCODE(op)        \
-    if (_PyPerf_STARTS_FRAME(op)) { \
-      _PyPerf_BURN(1);              \
-    }                               \
+#  define _PyPerf_OPCODE(op)          \
+    if (!_PyPerf_IS_UNMARKED(op)) {   \
+      _PyPerf_MARK(_PyPerf_STARTING); \
+    }                                 \
+    if (_PyPerf_STARTS_FRAME(op)) {   \
+      _PyPerf_BURN(1);                \
+    }                                 \
     if (sizeof(enum {perf_opcode = (op)}))
 
 // Before a look at the eval breaker. One turn of a loop can take much longer
@@ -115,11 +136,11 @@ enum {
       }                                      \
     } while (0)
 
-#  define _PyPerf_BURN(fuel)                                            \
-    do {                                                                \
-      if (_PyPerf_UNLIKELY((tstate->_perf_fuel -= (fuel)) < 0)) {       \
-        _PyPerf_Tick(&perf, _PyPerf_SLOT, tstate, frame, &perf_tables); \
-      }                                                                 \
+#  define _PyPerf_BURN(fuel)                                      \
+    do {                                                          \
+      if (_PyPerf_UNLIKELY((tstate->_perf_fuel -= (fuel)) < 0)) { \
+        _PyPerf_Tick(&perf, _PyPerf_SLOT, tstate);                \
+      }                                                           \
     } while (0)
 
 // The eval breaker's flags when there is nothing to do.
@@ -155,6 +176,7 @@ enum {
         opcode = (op);                                        \
         goto perf_hand_over;                                  \
       }                                                       \
+      _PyPerf_FOLLOW(frame);                                  \
     } while (0)
 
 // For a RESUME that may not check the eval breaker at all.
@@ -190,6 +212,9 @@ enum {
 #  define _PyPerf_RETURNED()
 #  define _PyPerf_CALLED_SHIM(shim)
 #  define _PyPerf_OPCODE(op)
+#  define _PyPerf_MARK(instruction)
+#  define _PyPerf_MARK_LATE()
+#  define _PyPerf_DEOPTIMISED()
 #  define _PyPerf_BEFORE_BREAKER()
 #  define _PyPerf_EXPECTED 0
 #  define _PyPerf_SETTLE(...)

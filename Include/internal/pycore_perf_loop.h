@@ -22,6 +22,26 @@ _PyEval_EvalFrameDefault(PyThreadState *, _PyInterpreterFrame *, int);
 __attribute__((noinline)) PyObject *
 _PyEval_EvalFrameDefault(PyThreadState *, _PyInterpreterFrame *, int);
 
+// The copy that marks lines. Profilers take a name with such a suffix for a
+// compiler's clone of the function. Only the trampoline calls it.
+#if _PyPerf_HAS_MARKS
+__attribute__((noinline, visibility("hidden"))) PyObject *
+_PyPerf_LinesLoop(PyThreadState *, _PyInterpreterFrame *,
+                  int) __asm__("_PyEval_EvalFrameDefault.lines");
+#else
+#  define _PyPerf_LinesLoop _PyEval_EvalFrameDefault
+#endif
+
+static inline _PyPerfCallee
+_PyPerf_LoopWith(bool lines)
+{
+    return (_PyPerfCallee)(lines ? _PyPerf_LinesLoop
+                                 : _PyEval_EvalFrameDefault);
+}
+
+// The copy for the level of detail that is in force.
+__attribute__((visibility("hidden"))) extern _PyPerfCallee _PyPerf_CurrentLoop;
+
 // Records kept free for the calls made before a full block can grow: a frame
 // and the shim under it.
 #define _PyPerf_SPARE_RECORDS 2
@@ -39,7 +59,7 @@ typedef struct {
     uint32_t hidden;
     uint16_t capacity; // of the block, in records; 0 if the loop has none
     uint8_t recording; // 0, or the _PyPerfDetail that its records have
-    uint8_t marking;   // the _PyPerfStub_HAS_LINES of that, for a shorter test
+    bool has_marks;    // it is the lines loop, which always records
     // A return takes the slow path from here up. NULL unless it is recording.
     _PyPerfRecord *ceiling;
     // Only set in a loop that has no block, for python-gdb.py: it has handed
@@ -61,12 +81,6 @@ typedef struct {
     uint32_t spent; // for the new loop to note; see pycore_perf_stack.h
 } _PyPerfPosition;
 
-// The eval loop's dispatch table, and the labels that mark lines.
-typedef struct {
-    void **current;
-    void *const *marked;
-} _PyPerfTables;
-
 // perf_block.c: what is in the block.
 void _PyPerfBlock_Push(_PyPerfLoop *loop, _PyPerfSlot *slot,
                        _PyInterpreterFrame *frame);
@@ -77,34 +91,19 @@ void _PyPerfBlock_Survey(_PyPerfLoop *loop, _PyInterpreterFrame *frame);
 // The capacity that the loop should have now, at most `allowance`.
 size_t _PyPerfBlock_Wanted(const _PyPerfLoop *loop, _PyPerfSlot *slot,
                            size_t allowance);
-// Starts or goes on recording in a block of that capacity.
+// Starts or goes on recording in a block of that capacity, with or without
+// marks from now on.
 void _PyPerfBlock_Settle(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                         _PyInterpreterFrame *frame);
-
-// Writes the records afresh, at the level of detail that is in force.
-void _PyPerfBlock_Refresh(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                          _PyInterpreterFrame *frame);
+                         _PyInterpreterFrame *frame, bool has_marks);
 
 // perf_tick.c
 __attribute__((cold)) void _PyPerf_Tick(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                                        PyThreadState *tstate,
-                                        _PyInterpreterFrame *frame,
-                                        const _PyPerfTables *tables);
-
-// perf_lines.c
-void _PyPerfLines_Register(const _PyPerfTables *found);
-void _PyPerfLines_Switch(bool on);
-// Moves the current record to the frame's instruction.
-void _PyPerfLines_Mark(_PyPerfSlot *slot, _PyInterpreterFrame *frame);
-// For a mark that found no lines. Returns the opcode's plain label.
-void *_PyPerfLines_CatchUp(_PyPerfLoop *loop, _PyPerfSlot *slot,
-                           _PyInterpreterFrame *frame,
-                           _Py_CODEUNIT *instruction, int opcode);
+                                        PyThreadState *tstate);
 
 // perf_entry.c: how a loop gets a block, or another one.
 PyObject *_PyPerf_Enter(PyThreadState *tstate, _PyInterpreterFrame *frame,
                         int throwflag);
-// Follows activation and deactivation. True if the loop must hand over.
+// Follows a switch of profiling or of lines. True if the loop must hand over.
 bool _PyPerf_Poll(_PyPerfLoop *loop, _PyPerfSlot *slot, PyThreadState *tstate,
                   _PyInterpreterFrame *frame);
 // Returns what the loop must return.
@@ -131,13 +130,6 @@ PyObject *_PyPerf_ThrowUnder(PyGenObject *generator, int close, PyObject *type,
                              PyObject *value, PyObject *traceback,
                              _PyPerfStub stub, _PyPerfThrow throw);
 
-static inline Py_ALWAYS_INLINE void
-_PyPerf_SetRecording(_PyPerfLoop *loop, uint8_t detail)
-{
-    loop->recording = detail;
-    loop->marking = detail & _PyPerfStub_HAS_LINES;
-}
-
 // For a slow path. Sharing a load with it would cost the hot path a register.
 static inline Py_ALWAYS_INLINE uint8_t
 _PyPerf_Recording(const _PyPerfLoop *loop)
@@ -160,18 +152,6 @@ _PyPerf_LinkStub(_PyPerfSlot *slot, _PyPerfRecord *current, _PyPerfStub stub)
 {
     _PyPerf_Link(slot, current,
                  (_PyPerfRecord){current, _PyPerf_Arena + stub});
-}
-
-static inline Py_ALWAYS_INLINE void
-_PyPerf_Mark(_PyPerfSlot *slot, uintptr_t stub, PyCodeObject *code,
-             _Py_CODEUNIT *instruction)
-{
-    uintptr_t base = stub - (uintptr_t)code + _PyPerf_Arena;
-    // Left to reorder the sum, compilers take twice the instructions.
-    __asm__("" : "+r"(base));
-    ((volatile _PyPerfRecord *)*slot)->address =
-        base + (uintptr_t)instruction -
-        offsetof(PyCodeObject, co_code_adaptive);
 }
 
 static inline Py_ALWAYS_INLINE void
@@ -217,21 +197,28 @@ _PyPerf_Pop(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *caller)
     }
 }
 
-// For _PyPerf_ENTRY_USUAL.
+// For _PyPerf_ENTRY_USUAL. The frame's record is still to be pushed.
 static inline Py_ALWAYS_INLINE void
-_PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame)
+_PyPerf_Begin(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
+              bool has_marks)
 {
     _PyPerfRecord *top = *slot;
-    // Copied, it takes one store.
-    static const _PyPerfLoop usual = {.expected = _PyPerf_ACTIVE_BIT,
-                                      .capacity = _PyPerf_USUAL_RECORDS};
-    __builtin_memcpy(loop, &usual, offsetof(_PyPerfLoop, ceiling));
-    _PyPerf_SetRecording(loop, _PyPerf_Detail);
+    // Copied, each takes one store.
+    static const _PyPerfLoop usual[] = {
+        {.expected = _PyPerf_ACTIVE_BIT, .capacity = _PyPerf_USUAL_RECORDS},
+        {.expected = _PyPerf_ACTIVE_BIT | _PyPerf_LINES_BIT,
+         .capacity = _PyPerf_USUAL_RECORDS,
+         .recording = _PyPerf_LINES,
+         .has_marks = true},
+    };
+    __builtin_memcpy(loop, &usual[has_marks], offsetof(_PyPerfLoop, ceiling));
+    if (!has_marks) {
+        loop->recording = _PyPerf_Detail;
+    }
     loop->floor = top - (_PyPerf_USUAL_RECORDS - _PyPerf_SPARE_RECORDS);
     loop->ceiling = top;
     loop->top = top;
     loop->entry = frame;
-    _PyPerf_LinkStub(slot, top, _PyPerf_StubOf(frame));
 }
 
 #endif

@@ -1,82 +1,118 @@
-// The hooks that keep a frame record on the running line.
+// The hot paths that keep a frame record on the running line.
 //
-// Most opcodes get a second label, which stores the instruction's address in
-// the stub into the current record (a mark) and falls through to the first.
-// Switching lines on points the dispatch table at those labels, so without
-// lines none of this runs. Included by pycore_perf.h only.
+// With lines, frames run in a second copy of the eval loop, which
+// pycore_perf_lines_loop.h compiles. There most opcodes store their address in
+// the stub into the current record: a mark. Included by pycore_perf_hooks.h
+// only.
 
 #ifndef Py_INTERNAL_PERF_MARKS_H
 #define Py_INTERNAL_PERF_MARKS_H
 
-#if _PyPerf_HAS_MARKS
+// Where marks go. A local of the lines loop, set at each change of frame.
+typedef struct {
+    // The running frame's record or, if its stub has no lines, `scratch`.
+    volatile _PyPerfRecord *volatile record;
+    // From an instruction to its address in the stub.
+    volatile uintptr_t distance;
+    _PyPerfRecord scratch;
+} _PyPerfMarks;
 
-// An entry of perf_marked_targets, which the Makefile derives from CPython's
-// own table.
-#  define _PyPerf_TARGET(op) \
-    __builtin_choose_expr(_PyPerf_IS_UNMARKED(op), &&TARGET_##op, &&MARK_##op)
+// perf_lines.c: follows any change to the block, and marks the frame.
+__attribute__((cold)) void _PyPerfLines_Follow(_PyPerfMarks *marks,
+                                               const _PyPerfLoop *loop,
+                                               _PyPerfSlot *slot,
+                                               _PyInterpreterFrame *frame);
 
-#  define _PyPerf_TABLES()                                    \
-    static const _PyPerfTables perf_tables = {opcode_targets, \
-                                              perf_marked_targets}
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Mark(_PyPerfMarks *marks, const _Py_CODEUNIT *instruction)
+{
+    marks->record->address = marks->distance + (uintptr_t)instruction;
+}
 
-// Storing over an object, or dropping it, takes time only if that frees it.
-#  define _PyPerf_WILL_FREE(object) ((object) && Py_REFCNT(object) == 1)
+// For a frame whose stub has lines. Returns the address for its record.
+static inline Py_ALWAYS_INLINE uintptr_t
+_PyPerf_Aim(_PyPerfMarks *marks, _PyPerfRecord *record,
+            _PyInterpreterFrame *frame, _PyPerfStub stub)
+{
+    uintptr_t distance = _PyPerf_Arena + stub -
+                         (uintptr_t)_PyCode_CODE(_PyPerf_FRAME_CODE(frame));
+    uintptr_t address = distance + (uintptr_t)_PyPerf_INSTRUCTION(frame);
+    marks->record = record;
+    marks->distance = distance;
+    return address;
+}
 
-// At the start of a frame the record is on the right line already.
-#  define _PyPerf_NEEDS_MARK(op)                                    \
-    (_PyPerf_IS_RESUME(op) ? oparg & 3                              \
-     : _PyPerf_IS_POP(op)  ? _PyPerf_WILL_FREE(stack_pointer[-1])   \
-     : _PyPerf_IS_STORE(op)                                         \
-         ? _PyPerf_WILL_FREE(frame->localsplus[_PyPerf_STORED(op)]) \
-         : 1)
-
-// Before TARGET_op. A loop or a function that has yet to catch up with a
-// switch takes the slow path.
-#  define _PyPerf_MARKED(label, op)                                   \
-  label:                                                              \
-    __attribute__((unused));                                          \
-    if (!_PyPerf_IS_UNMARKED(op) && _PyPerf_NEEDS_MARK(op)) {         \
-      PyCodeObject *perf_code = _PyPerf_FRAME_CODE(frame);            \
-      uintptr_t perf_stub = perf_code->_co_perf_stub;                 \
-      if (_PyPerf_LIKELY((uint8_t)perf_stub & perf.marking)) {        \
-        _PyPerf_Mark(_PyPerf_SLOT, perf_stub, perf_code, next_instr); \
-      }                                                               \
-      else if (perf.recording &&                                      \
-               !(perf_stub & perf.recording & _PyPerf_LINES)) {       \
-        opcode = (op);                                                \
-        goto perf_catch_up;                                           \
-      }                                                               \
+static inline Py_ALWAYS_INLINE void
+_PyPerf_PushMarked(_PyPerfMarks *marks, _PyPerfLoop *loop, _PyPerfSlot *slot,
+                   _PyInterpreterFrame *frame)
+{
+    _PyPerfRecord *current = *slot;
+    _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
+    if (_PyPerf_LIKELY((stub & _PyPerfStub_HAS_LINES) &&
+                       current > *(_PyPerfSlot *)&loop->floor)) {
+        uintptr_t address = _PyPerf_Aim(marks, current - 1, frame, stub);
+        _PyPerf_Link(slot, current, (_PyPerfRecord){current, address});
     }
+    else {
+        _PyPerfBlock_Push(loop, slot, frame);
+        _PyPerfLines_Follow(marks, loop, slot, frame);
+    }
+}
 
-// CPython writes the label of its tracing opcode without TARGET().
-#  define _PyPerf_MARK_LABELS() \
-    _PyPerf_TRACING_LABEL();    \
-  perf_catch_up:                \
-    goto *_PyPerfLines_CatchUp(&perf, _PyPerf_SLOT, frame, next_instr, opcode);
+static inline Py_ALWAYS_INLINE void
+_PyPerf_PopMarked(_PyPerfMarks *marks, _PyPerfLoop *loop, _PyPerfSlot *slot,
+                  _PyInterpreterFrame *caller)
+{
+    _PyPerfRecord *current = *slot;
+    if (_PyPerf_UNLIKELY(current >= loop->ceiling)) {
+        _PyPerfBlock_Pop(loop, slot, caller);
+        _PyPerfLines_Follow(marks, loop, slot, caller);
+        return;
+    }
+    *slot = ++current;
+#if _PyPerf_CALLER_STAYS_AT_CALL
+    // The call's mark gives the distance. Under the loop's entry frame this
+    // reads a real frame record, but that frame's one opcode is unmarked.
+    uintptr_t address = current->address;
+    if (_PyPerf_LIKELY(address & _PyPerfStub_HAS_LINES)) {
+        marks->distance = address - (uintptr_t)_PyPerf_INSTRUCTION(caller);
+        marks->record = current;
+        return;
+    }
+#else
+    _PyPerfStub stub = _PyPerf_FRAME_CODE(caller)->_co_perf_stub;
+    if (_PyPerf_LIKELY(stub & _PyPerfStub_HAS_LINES)) {
+        (void)_PyPerf_Aim(marks, current, caller, stub);
+        return;
+    }
+#endif
+    marks->record = &marks->scratch;
+    __asm__ volatile(""); // a branch is shorter than conditional moves here
+}
+
+// The rest uses the loop's locals, and is empty outside the lines loop.
+#define _PyPerf_MARK(instruction)             \
+  do {                                        \
+    if (_PyPerf_IN_LINES_LOOP) {              \
+      _PyPerf_Mark(&perf_marks, instruction); \
+    }                                         \
+  } while (0)
+
+#define _PyPerf_FOLLOW(frame)                                       \
+  do {                                                              \
+    if (_PyPerf_IN_LINES_LOOP) {                                    \
+      _PyPerfLines_Follow(&perf_marks, &perf, _PyPerf_SLOT, frame); \
+    }                                                               \
+  } while (0)
 
 // Where an unmarked instruction turns out to have real work to do.
-#  define _PyPerf_MARK_LATE()                   \
-    do {                                        \
-      if (_PyPerf_UNLIKELY(perf.marking)) {     \
-        _PyPerfLines_Mark(_PyPerf_SLOT, frame); \
-      }                                         \
-    } while (0)
+#define _PyPerf_MARK_LATE() _PyPerf_MARK(_PyPerf_INSTRUCTION(frame))
 
-#  define _PyPerf_DEOPTIMISED()               \
-    do {                                      \
-      if (_PyPerf_IS_UNMARKED(perf_opcode)) { \
-        _PyPerf_MARK_LATE();                  \
-      }                                       \
-    } while (0)
-
-#else
-
-#  define _PyPerf_TABLES() static const _PyPerfTables perf_tables = {0}
-#  define _PyPerf_MARKED(label, op)
-#  define _PyPerf_MARK_LABELS()
-#  define _PyPerf_MARK_LATE()
-#  define _PyPerf_DEOPTIMISED()
-
-#endif
+#define _PyPerf_DEOPTIMISED()               \
+  do {                                      \
+    if (_PyPerf_IS_UNMARKED(perf_opcode)) { \
+      _PyPerf_MARK_LATE();                  \
+    }                                       \
+  } while (0)
 
 #endif

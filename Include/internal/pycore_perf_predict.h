@@ -19,16 +19,11 @@
 
 #if _PyPerf_HAS_MARKS && PY_MINOR_VERSION == 13
 
-// Goes where the dispatch table would.
-#  define _PyPerf_TRY(op)                               \
-    do {                                                \
-      if (opcode == (op)) {                             \
-        if (!_PyPerf_IS_UNMARKED(op) &&                 \
-            (_PyPerf_Detail & _PyPerfStub_HAS_LINES)) { \
-          goto MARK_##op;                               \
-        }                                               \
-        goto TARGET_##op;                               \
-      }                                                 \
+#  define _PyPerf_TRY(op)   \
+    do {                    \
+      if (opcode == (op)) { \
+        goto TARGET_##op;   \
+      }                     \
     } while (0)
 
 // The compiler keeps one case of this in each opcode.

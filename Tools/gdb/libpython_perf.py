@@ -2,6 +2,7 @@
 
 CPython's script reads the loop's `frame` variable. An optimised 3.13 often has
 no location for it, and in a loop that has handed its frames over it is stale.
+Nor does it know the copy of the loop that marks lines.
 """
 
 from collections.abc import Iterator
@@ -9,9 +10,9 @@ from typing import Any
 
 import gdb  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
+_LOOPS = "_PyEval_EvalFrameDefault", "_PyEval_EvalFrameDefault.lines"
 _Frame: Any = globals()["Frame"]
 _PyFramePtr: Any = globals()["PyFramePtr"]
-_plain_is_evalframe = _Frame.is_evalframe
 _plain_get_pyop = _Frame.get_pyop
 
 
@@ -29,7 +30,8 @@ def _chain(item: Any, link: str) -> Iterator[Any]:
 
 
 def _is_evalframe(frame: Any) -> bool:
-    if not _plain_is_evalframe(frame):
+    native = frame._gdbframe
+    if native.name() not in _LOOPS or native.type() != gdb.NORMAL_FRAME:
         return False
     loop = _local(frame, "perf")
     return loop is None or bool(loop["capacity"]) or not loop["handed_over"]

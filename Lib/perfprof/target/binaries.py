@@ -18,9 +18,10 @@ from .names import python_frame
 
 _VDSO = "[vdso]"
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*[dt]*(\.so.*)?")
-# What a compiler adds to the name of a copy or a piece of a function.
+# What is added to the name of a copy or a piece of a function.
 _CLONE = re.compile(
-    r"(\.(cold|llvm|lto_priv|isra|constprop|part|localalias)(\.\d+)?)+$|@.*"
+    r"(\.(cold|lines|llvm|lto_priv|isra|constprop|part|localalias)(\.\d+)?)+$"
+    r"|@.*"
 )
 _PARAMETERS = re.compile(r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)( const)?$")
 
