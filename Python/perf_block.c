@@ -82,9 +82,7 @@ rewrite(_PyPerfLoop *loop, _PyPerfSlot *slot, _PyInterpreterFrame *frame,
         __builtin_prefetch((char *)frame - PREFETCH_DISTANCE);
         bool is_shim = _PyPerf_IS_SHIM(frame);
         if (!is_shim) {
-            _PyPerfStub stub = _PyPerf_PlaceOf(frame);
-            record->previous = (_PyPerfRecord *)record + 1;
-            record->address = _PyPerf_Arena + stub;
+            _PyPerf_Fill(record, _PyPerf_PlaceOf(frame));
         }
         if (after_shim) {
             record[-1] = record[0];

@@ -39,22 +39,23 @@ gets_marks(void)
 }
 
 static PyObject *
-call_loop(void *tstate)
+call_loop(void *tstate, void *Py_UNUSED(second), void *Py_UNUSED(third))
 {
     return _PyEval_EvalFrameDefault(tstate, handover.position.frame,
                                     _PyPerf_ENTRY_HANDOVER);
 }
 
 static PyObject *
-call_loop_under_block(void *tstate)
+call_loop_under_block(void *tstate, void *Py_UNUSED(second),
+                      void *Py_UNUSED(third))
 {
     // Without a marker, these frames' time would go to the last with a record.
     if (handover.needs_marker) {
-        return _PyPerf_CallUnder(&_PyPerf_Markers.omitted, 1, call_loop,
-                                 tstate);
+        return _PyPerf_CallUnder(call_loop, tstate, NULL, NULL,
+                                 &_PyPerf_Markers.omitted, 1);
     }
     if (handover.capacity == 0) {
-        return call_loop(tstate);
+        return call_loop(tstate, NULL, NULL);
     }
     return _PyPerf_Trampoline(tstate, handover.position.frame,
                               _PyPerf_ENTRY_HANDOVER,
@@ -71,9 +72,10 @@ call_new_loop(PyThreadState *tstate)
     int own_frames = handover.throwflag < 0 ? (int)handover.loop.hidden : 0;
     if (_PyPerf_CURRENT_FRAME(tstate) == NULL &&
         _PyPerf_IN_GREENLET(tstate, own_frames)) {
-        return _PyPerf_CallUnder(NULL, 0, call_loop_under_block, tstate);
+        return _PyPerf_CallUnder(call_loop_under_block, tstate, NULL, NULL,
+                                 &_PyPerf_Markers.omitted, 0);
     }
-    return call_loop_under_block(tstate);
+    return call_loop_under_block(tstate, NULL, NULL);
 }
 
 // Returns how many records a loop's first block may hold, and notes in

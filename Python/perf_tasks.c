@@ -134,31 +134,18 @@ _PyPerfTask_Clear(_PyPerfTask *task)
     *task = (_PyPerfTask){0};
 }
 
-typedef struct {
-    PyObject *(*step)(void *, void *, void *);
-    void *first, *second, *third;
-} Step;
-
-static PyObject *
-call_step(void *argument)
-{
-    const Step *s = argument;
-    return s->step(s->first, s->second, s->third);
-}
-
 PyObject *
-_PyPerfParents_Step(const _PyPerfParents *parents, bool is_eager,
-                    void (*step)(void), void *first, void *second, void *third)
+_PyPerfParents_Step(_PyPerfStep step, void *first, void *second, void *third,
+                    const _PyPerfParents *parents, bool is_eager)
 {
-    Step call = {(PyObject * (*)(void *, void *, void *)) step, first, second,
-                 third};
 #if _PyPerf_ENABLED
     size_t count = is_eager ? 1 : parents->count;
     if (_PyPerf_TasksOn && _PyPerf_Active(_PyInterpreterState_GET()) &&
-        _PyPerfStack_Room((uintptr_t)&call) > count) {
-        return _PyPerf_CallUnder(&parents->stubs[parents->count - count],
-                                 count, call_step, &call);
+        _PyPerfStack_Room((uintptr_t)_PyPerf_SLOT) > count) {
+        return _PyPerf_CallUnder(step, first, second, third,
+                                 &parents->stubs[parents->count - count],
+                                 count);
     }
 #endif
-    return call_step(&call);
+    return step(first, second, third);
 }

@@ -13,35 +13,33 @@
 #  define THROW_STEP 512
 
 typedef struct {
+    _PyPerfStep function;
+    void *first, *second, *third;
     const _PyPerfStub *stubs;
-    size_t count;
-    PyObject *(*function)(void *);
-    void *argument;
 } Call;
 
 static __attribute__((noinline)) PyObject *
-link_and_call(const Call *call)
+link_and_call(const Call *call, const _PyPerfStub *end)
 {
     _PyPerfSlot *slot = _PyPerf_SLOT;
-    _PyPerfRecord *top = *slot;
-    for (size_t i = 0; i < call->count; i++) {
-        _PyPerf_LinkStub(slot, top - i, call->stubs[i]);
+    _PyPerfRecord *top = *slot, *innermost = top;
+    for (const _PyPerfStub *stub = call->stubs; stub != end; stub++) {
+        _PyPerf_Fill(--innermost, *stub);
     }
-    if (call->count == 0) {
-        *slot = NULL;
-    }
-    PyObject *result = call->function(call->argument);
+    *slot = innermost == top ? NULL : innermost;
+    PyObject *result = call->function(call->first, call->second, call->third);
     *slot = top;
     return result;
 }
 
 // Not inlined, to keep callers' frames small.
 __attribute__((noinline)) PyObject *
-_PyPerf_CallUnder(const _PyPerfStub *stubs, size_t count,
-                  PyObject *(*function)(void *), void *argument)
+_PyPerf_CallUnder(_PyPerfStep function, void *first, void *second, void *third,
+                  const _PyPerfStub *stubs, size_t count)
 {
-    Call call = {stubs, count, function, argument};
-    return _PyPerf_Trampoline(&call, NULL, 0, count * sizeof(_PyPerfRecord),
+    Call call = {function, first, second, third, stubs};
+    return _PyPerf_Trampoline(&call, (void *)(stubs + count), 0,
+                              count * sizeof(_PyPerfRecord),
                               (_PyPerfCallee)link_and_call);
 }
 
@@ -79,7 +77,7 @@ typedef struct {
 } Throw;
 
 static PyObject *
-call_throw(void *argument)
+call_throw(void *argument, void *Py_UNUSED(second), void *Py_UNUSED(third))
 {
     const Throw *t = argument;
     return t->throw(t->generator, t->close, t->type, t->value, t->traceback);
@@ -91,7 +89,7 @@ _PyPerf_ThrowUnder(PyGenObject *generator, int close, PyObject *type,
                    _PyPerfThrow throw)
 {
     Throw arguments = {throw, generator, close, type, value, traceback};
-    return _PyPerf_CallUnder(&stub, 1, call_throw, &arguments);
+    return _PyPerf_CallUnder(call_throw, &arguments, NULL, NULL, &stub, 1);
 }
 
 #endif

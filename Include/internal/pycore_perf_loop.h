@@ -6,6 +6,7 @@
 
 #include "pycore_perf_stack.h"
 #include "pycore_perf_asm.h"
+#include "pycore_perf_tasks.h"
 
 // The slot is where a function saved its caller's frame pointer. In the eval
 // loop it points to the record of the running Python frame.
@@ -117,10 +118,11 @@ int _PyPerf_TakeOver(_PyPerfLoop *loop, _PyPerfSlot *slot);
 const _PyPerfPosition *_PyPerf_Position(void);
 
 // perf_under.c
-// Makes a call under records for these stubs, outermost first. With none, the
-// chain of records ends there.
-PyObject *_PyPerf_CallUnder(const _PyPerfStub *stubs, size_t count,
-                            PyObject *(*function)(void *), void *argument);
+// Returns function(first, second, third), called under records for these
+// stubs, outermost first. With none, the chain of records ends there.
+PyObject *_PyPerf_CallUnder(_PyPerfStep function, void *first, void *second,
+                            void *third, const _PyPerfStub *stubs,
+                            size_t count);
 // The stub for a frame that a throw() passes through, or 0 for no record.
 _PyPerfStub _PyPerf_ThrowStub(PyThreadState *tstate,
                               _PyInterpreterFrame *frame);
@@ -135,6 +137,15 @@ static inline Py_ALWAYS_INLINE uint8_t
 _PyPerf_Recording(const _PyPerfLoop *loop)
 {
     return *(const volatile uint8_t *)&loop->recording;
+}
+
+// For a record that the slot does not lead to yet.
+static inline Py_ALWAYS_INLINE void
+_PyPerf_Fill(volatile _PyPerfRecord *record, _PyPerfStub stub)
+{
+    uintptr_t address = _PyPerf_Arena + stub;
+    record->previous = (_PyPerfRecord *)record + 1;
+    record->address = address;
 }
 
 // A sample can land between any two stores, so the slot moves last.

@@ -23,12 +23,14 @@ PyAPI_FUNC(void) _PyPerfTask_Init(_PyPerfTask *task, _PyPerfTask *creator,
                                   PyObject *coroutine);
 PyAPI_FUNC(void) _PyPerfTask_Clear(_PyPerfTask *task);
 
+typedef PyObject *(*_PyPerfStep)(void *, void *, void *);
+
 // Returns step(first, second, third), run under records for the parents. An
 // eager task's first step runs on top of its creator, and needs only a marker.
 PyAPI_FUNC(PyObject *)
-    _PyPerfParents_Step(const _PyPerfParents *parents, bool is_eager,
-                        void (*step)(void), void *first, void *second,
-                        void *third);
+    _PyPerfParents_Step(_PyPerfStep step, void *first, void *second,
+                        void *third, const _PyPerfParents *parents,
+                        bool is_eager);
 
 #define _PyPerf_TASK_CLEARED(task)                            \
   do {                                                        \
@@ -51,12 +53,12 @@ PyAPI_FUNC(PyObject *)
   } while (0)
 
 // In place of step(...), which has two or three arguments.
-#define _PyPerf_TASK_STEP(is_eager, step, ...)             \
-  (task->perf.parents == NULL                              \
-       ? step(__VA_ARGS__)                                 \
-       : _PyPerfParents_Step(task->perf.parents, is_eager, \
-                             (void (*)(void))step,         \
-                             _PyPerf_THREE(__VA_ARGS__, NULL, NULL)))
+#define _PyPerf_TASK_STEP(is_eager, step, ...)                       \
+  (task->perf.parents == NULL                                        \
+       ? step(__VA_ARGS__)                                           \
+       : _PyPerfParents_Step((_PyPerfStep)(void (*)(void))step,      \
+                             _PyPerf_THREE(__VA_ARGS__, NULL, NULL), \
+                             task->perf.parents, is_eager))
 #define _PyPerf_THREE(first, second, third, ...) first, second, third
 
 #endif

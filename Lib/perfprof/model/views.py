@@ -28,7 +28,7 @@ _PLUMBING = re.compile(
     r"|(cfunction|type|wrapper|wrapperdescr|wrapperdescr_raw|method)_call"
     r"|slot_\w+|_?gen_(send_ex2?|iternext|throw)|PyGen_am_send|PyIter_Send"
     r"|(_PyRun|PyRun|pyrun|pymain)_.*|run_(mod|eval_code_obj)|builtin_exec.*"
-    r"|link_and_call|call_(loop|loop_under_block|new_loop|step|throw)"
+    r"|link_and_call|call_(loop|loop_under_block|new_loop|throw)"
     r"|_?PyImport_.*|import_(name|find_and_load)|builtin___import__.*"
     r"|context_run|partial_call|task_(step|wakeup).*|TaskStepMethWrapper_call"
 )
