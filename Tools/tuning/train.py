@@ -38,17 +38,20 @@ def run(arguments: list[str]) -> int:
 
 def main() -> int:
     # Weight: what applications spend their time on, which tests barely do.
-    # It runs in each mode of profiling, so that none counts as cold.
+    # It runs in each mode of profiling, so that none counts as cold. Lines
+    # have an eval loop of their own.
     programs = str(Path(__file__).with_name("programs.py"))
     tests = ["-m", "test", "--pgo", *(f"test_{name}" for name in TESTS)]
+    plain, detailed = ["-X", "perf"], ["-X", "perf_lines", "-X", "perf_tasks"]
     jobs = [
-        ["-X", "perf", *tests],
-        ["-X", "perf", programs, "3"],
-        ["-X", "perf_lines", "-X", "perf_tasks", programs, "1"],
+        [*plain, *tests],
+        [*detailed, *tests],
+        [*plain, programs, "3"],
+        [*detailed, programs, "3"],
         ["-X", "perf=0", programs, "1"],
     ]
     with ThreadPoolExecutor(2) as pool:
-        _, *statuses = pool.map(run, jobs)
+        _, _, *statuses = pool.map(run, jobs)
     # A test that fails on this host has still trained the compiler.
     return int(any(statuses))
 
