@@ -105,6 +105,10 @@ _PyPerf_Active(PyInterpreterState *interp)
 #define _PyPerf_TICK_SOON(tstate) \
   __atomic_store_n(&(tstate)->_perf_fuel, 0, __ATOMIC_RELAXED)
 
+// In ceval.c's Py_DECREF(), before an object is freed. Only the lines loop has
+// a use for it.
+#define _PyPerf_FREEING()
+
 #include "pycore_perf_hooks.h"
 #include "pycore_perf_predict.h"
 

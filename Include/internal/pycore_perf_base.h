@@ -27,9 +27,17 @@
 #define _PyPerf_OMITTING UINT32_MAX
 #define _PyPerf_SPENT_UNKNOWN (UINT32_MAX - 1)
 
+// Storing over an object, or dropping it, takes time only if that frees it. So
+// the opcodes of _PyPerf_DROPS() are marked only then, in the builds where
+// ceval.c has a Py_DECREF() of its own to tell.
+#if defined(Py_DEBUG) || defined(Py_TRACE_REFS) || defined(Py_GIL_DISABLED)
+#  define _PyPerf_SEES_FREEING 0
+#else
+#  define _PyPerf_SEES_FREEING 1
+#endif
+
 // Opcodes that take a few nanoseconds and run no other code, or whose line is
 // that of the next instruction. Marking them would double the cost of lines.
-// Those of _PyPerf_DROPS() are marked when they free an object.
 #define _PyPerf_IS_UNMARKED(op)                                            \
   ((op) == CACHE || (op) == NOP || (op) == EXTENDED_ARG || (op) == COPY || \
    (op) == SWAP || (op) == PUSH_NULL || (op) == LOAD_FAST ||               \
@@ -37,8 +45,8 @@
    (op) == LOAD_GLOBAL_MODULE || (op) == LOAD_GLOBAL_BUILTIN ||            \
    (op) == LOAD_ATTR_MODULE || (op) == JUMP_FORWARD ||                     \
    (op) == JUMP_BACKWARD || (op) == JUMP_BACKWARD_NO_INTERRUPT ||          \
-   (op) == RETURN_VALUE || (op) == YIELD_VALUE || _PyPerf_DROPS(op) ||     \
-   _PyPerf_ALSO_UNMARKED(op))
+   (op) == RETURN_VALUE || (op) == YIELD_VALUE ||                          \
+   (_PyPerf_SEES_FREEING && _PyPerf_DROPS(op)) || _PyPerf_ALSO_UNMARKED(op))
 
 #if PY_MINOR_VERSION == 13 //////////////////////////////////////////////////
 

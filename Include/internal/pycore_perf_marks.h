@@ -77,17 +77,19 @@ _PyPerf_PopMarked(_PyPerfMarks *marks, _PyPerfLoop *loop, _PyPerfSlot *slot,
     if (_PyPerf_LIKELY(address & _PyPerfStub_HAS_LINES)) {
         marks->distance = address - (uintptr_t)_PyPerf_INSTRUCTION(caller);
         marks->record = current;
-        return;
+    }
+    else {
+        marks->record = &marks->scratch;
     }
 #else
     _PyPerfStub stub = _PyPerf_FRAME_CODE(caller)->_co_perf_stub;
     if (_PyPerf_LIKELY(stub & _PyPerfStub_HAS_LINES)) {
         (void)_PyPerf_Aim(marks, current, caller, stub);
-        return;
+    }
+    else {
+        _PyPerfLines_Follow(marks, loop, slot, caller);
     }
 #endif
-    marks->record = &marks->scratch;
-    __asm__ volatile(""); // a branch is shorter than conditional moves here
 }
 
 // The rest uses the loop's locals, and is empty outside the lines loop.

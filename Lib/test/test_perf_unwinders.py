@@ -87,9 +87,10 @@ class UnwinderTest(PerfCase):
     """
         return self.run_quietly(NESTED + load + source, on=False).out
 
-    def waiting_program(self):
+    def waiting_program(self, *options):
         source = NESTED + "    nested(announce_and_wait)"
-        return self.announced_pid(self.start(self.python(source, on=False)))
+        command = self.python(source, *options, on=False)
+        return self.announced_pid(self.start(command))
 
     def test_cxx_exception(self):
         output = self.with_library(
@@ -113,7 +114,7 @@ class UnwinderTest(PerfCase):
         for line in output.splitlines():
             self.assertRegex(line, r"^\S+\(.*\) ?\[0x")  # in some file
 
-    def test_gdb(self):
+    def check_gdb(self, *options):
         script = f"{os.path.realpath(sys.executable)}-gdb.py"
         output = self.execute(
             [
@@ -121,7 +122,7 @@ class UnwinderTest(PerfCase):
                     tool("gdb"),
                     "-nx",
                     "-batch",
-                    f"-p={self.waiting_program()}",
+                    f"-p={self.waiting_program(*options)}",
                 ),
                 *("-ex", "bt -frame-arguments none", "-ex", "echo ===\\n"),
                 *("-ex", f"source {script}", "-ex", "py-bt"),
@@ -137,6 +138,12 @@ class UnwinderTest(PerfCase):
         self.assertEqual(python.count(", in descend\n"), 36)
         self.assertEqual(python.count(", in nested\n"), 1)
         self.assertEqual(python.count(", in <module>\n"), 1)
+
+    def test_gdb(self):
+        self.check_gdb()
+
+    def test_gdb_with_lines(self):
+        self.check_gdb("-X", "perf_lines")
 
     def test_eu_stack(self):
         output = self.execute(

@@ -46,9 +46,9 @@ def main() -> int:
     jobs = [
         [*plain, *tests],
         [*detailed, *tests],
-        [*plain, programs, "3"],
-        [*detailed, programs, "3"],
-        ["-X", "perf=0", programs, "1"],
+        [*plain, programs, "10"],
+        [*detailed, programs, "10"],
+        ["-X", "perf=0", programs, "3"],
     ]
     with ThreadPoolExecutor(2) as pool:
         _, _, *statuses = pool.map(run, jobs)

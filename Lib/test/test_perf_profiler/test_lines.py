@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 
 from test.perf_support.case import PerfCase, for_both_backends
 from test.perf_support.sampling import SamplingCase
@@ -149,6 +150,43 @@ class LineTest(PerfCase):
         """)
         self.assertEqual(place, ("py::huge:<string>", None))
 
+    def test_calls_and_returns_through_a_function_past_the_limit(self):
+        places = self.evaluate("""
+            body = "    len(())\\n" * 9000
+            exec(f"def huge(call):\\n    call()\\n{body}    return call()")
+            def inner():
+                len(())
+                return _testperf.return_addresses()
+            def outer():
+                for _ in range(50):
+                    huge(inner)
+                    check()
+                return huge(inner)
+            first = inner.__code__.co_firstlineno
+            places = places_of(outer())[:3]
+            print([(short(name), n and n - first) for name, n in places])
+        """)
+        self.assertEqual(places, [("inner", 2), ("huge", None), ("outer", 7)])
+
+    def test_switching_under_a_call_that_returns_to_no_check(self):
+        """An operator's return is no place where a loop looks for a switch."""
+        self.run_quietly(
+            """
+            class Switch:
+                def __neg__(self):
+                    sys.configure_stack_trampoline(lines=False)
+                    work(None)
+                    sys.configure_stack_trampoline(lines=True)
+            def work(switch):
+                if switch:
+                    -switch
+                    descend(2, check)
+                    check()
+            for _ in range(50):
+                work(Switch())
+            """
+        )
+
 
 class SwitchTest(PerfCase):
     def test_options_and_variables(self):
@@ -228,6 +266,51 @@ class SampledLineTest(SamplingCase):
                 delta=0.03,
                 msg=counts,
             )
+
+    def test_a_generator_resumes_on_its_own_line(self):
+        samples = self.record("""
+            def numbers(ticks=(None,) * 5000):
+                while True:
+                    for _ in ticks: yield
+            import time
+            source, end = numbers(), time.thread_time() + 0.5
+            while time.thread_time() < end:
+                for _ in zip(range(5000), source): pass
+        """)
+        lines = collections.Counter(
+            symbol.rpartition(":")[2]
+            for sample in samples
+            for symbol in sample.symbols
+            if symbol.startswith("py::numbers:")
+        )
+        self.assertGreater(lines["4"], 0.97 * lines.total(), lines)
+
+    def test_running_frames_leave_the_lines_loop_and_come_back(self):
+        samples = self.record("""
+            import math, time
+            configure = sys.configure_stack_trampoline
+            for switch, work, argument in (
+                (int, math.factorial, 500),
+                (lambda: configure(lines=False), math.isqrt, 7**2000),
+                (lambda: configure(lines=True), math.fsum, [0.1] * 2000),
+                (sys.deactivate_stack_trampoline, math.prod, [1] * 2000),
+            ):
+                switch()
+                end = time.thread_time() + 0.1
+                while time.thread_time() < end:
+                    work(argument)
+        """)
+        loops = collections.defaultdict(set)
+        for sample in samples:
+            callers = " ".join(sample.symbols)
+            if found := re.search(
+                r"math_(\w+).*? _PyEval_EvalFrameDefault(\.lines|)", callers
+            ):
+                loops[found[1]].add(found[2])
+        self.assertEqual(
+            [loops[name] for name in ("factorial", "isqrt", "fsum", "prod")],
+            [{".lines"}, {""}, {".lines"}, {""}],
+        )
 
 
 class JitdumpSourceLineTest(SamplingCase):

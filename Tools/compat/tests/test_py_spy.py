@@ -34,6 +34,9 @@ class NativeDumpTest(SubjectTest):
     def test_on(self):
         self.check(["-X", "perf"], "3")
 
+    def test_with_lines(self):
+        self.check(["-X", "perf_lines"], "3")
+
     def test_after_the_block_has_grown(self):
         self.check(["-X", "perf"], "200")
 
