@@ -4,6 +4,7 @@ Each profiler attaches to a program that runs on another core.
 The one argument is our interpreter.
 """
 
+import math
 import os
 import signal
 import statistics
@@ -13,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..build import conda
@@ -22,9 +23,11 @@ from .errors import BenchError
 from .sides import plain_environment
 
 HERTZ = 499
-ROUNDS = 5
+# A machine's speed drifts by a few percent from one second to the next, so
+# small slowdowns take many rounds to show.
+ROUNDS = {"compute": 15, "idle": 5, "switching": 25}
 SETTLE_SECONDS = 0.7  # for a profiler to start sampling
-WINDOW_SECONDS = 1.0
+WINDOW_SECONDS = 0.5
 # The scheduler goes on calling perf's hooks for a second after the last event.
 AFTERMATH_SECONDS = 1.1
 _TARGETS = Path(__file__).with_name("workloads") / "targets.py"
@@ -45,6 +48,11 @@ class Cost:
     slowdown: float  # of the target
     samples: float  # a second
     steps: float  # of the target in a second, unprofiled
+    error: float = 0  # of the slowdown, as a standard error
+
+    @property
+    def slowdown_text(self) -> str:
+        return f"{self.slowdown:.3f} +-{self.error:.3f}"
 
 
 def profilers(ours: Path) -> list[Profiler]:
@@ -143,9 +151,12 @@ def measure(profiler: Profiler, program: str, *, wall: bool) -> Cost:
     ):
         time.sleep(SETTLE_SECONDS)
         attach = profiler.wall if wall else profiler.cpu
-        costs = [_round(target, attach, folder) for _ in range(ROUNDS)]
+        costs = [_round(target, attach, folder) for _ in range(ROUNDS[program])]
     figures = zip(*(vars(cost).values() for cost in costs), strict=True)
-    return Cost(*map(statistics.median, figures))
+    # A median's standard error, from the quartiles of a normal distribution.
+    low, _, high = statistics.quantiles(cost.slowdown for cost in costs)
+    error = 0.93 * (high - low) / math.sqrt(len(costs))
+    return replace(Cost(*map(statistics.median, figures)), error=error)
 
 
 def main(ours: str) -> None:
@@ -165,16 +176,16 @@ def main(ours: str) -> None:
             *(f"{c.samples:.0f}" for c in cpu),
             "",
         ],
-        ["  target's slowdown", *(f"{c.slowdown:.3f}" for c in cpu), "1.010"],
+        ["  target's slowdown", *(c.slowdown_text for c in cpu), "1.010"],
         [
             "wall, 1,000 idle threads: share of a core",
             *(f"{c.cores:.1%}" for c in idle),
             "5.0%",
         ],
-        ["  target's slowdown", *(f"{c.slowdown:.3f}" for c in idle), ""],
+        ["  target's slowdown", *(c.slowdown_text for c in idle), ""],
         [
             f"wall, {2 * busy[0].steps:,.0f} switches a second: slowdown",
-            *(f"{c.slowdown:.3f}" for c in busy),
+            *(c.slowdown_text for c in busy),
             "1.030",
         ],
         ["  share of a core", *(f"{c.cores:.1%}" for c in busy), ""],
