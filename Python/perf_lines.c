@@ -18,7 +18,7 @@ _PyPerfLines_Follow(_PyPerfMarks *marks, const _PyPerfLoop *loop,
     }
     _PyPerfStub stub = _PyPerf_StubOf(frame);
     (*slot)->address = stub & _PyPerfStub_HAS_LINES
-                           ? _PyPerf_Aim(marks, *slot, frame, stub)
+                           ? _PyPerf_Aim(marks, *slot, frame, stub, false)
                            : _PyPerf_Arena + stub;
 }
 

@@ -181,6 +181,9 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
 #  define _PyPerf_STARTING next_instr
 // Whether a caller's instruction is the call itself, and not its last cache.
 #  define _PyPerf_CALLER_STAYS_AT_CALL 1
+// Whether a frame that this opcode enters may be a generator's; -1 is none.
+#  define _PyPerf_MAY_RESUME(op) \
+    ((op) == -1 || (op) == SEND || (op) == SEND_GEN || (op) == FOR_ITER_GEN)
 
 // Makes the instruction that is running the next one again.
 #  define _PyPerf_REWIND() (next_instr = frame->instr_ptr)
@@ -284,6 +287,7 @@ _PyPerf_SpentAbove(PyThreadState *tstate, _PyInterpreterFrame *entry)
 #  define _PyPerf_INSTRUCTION(frame) ((frame)->prev_instr)
 #  define _PyPerf_STARTING (next_instr - 1)
 #  define _PyPerf_CALLER_STAYS_AT_CALL 0
+#  define _PyPerf_MAY_RESUME(op) true
 
 #else
 #  error "cpython-perf builds on CPython 3.11 and 3.13"

@@ -104,7 +104,8 @@ stub ? _PyPerf_ThrowUnder(__VA_ARGS__, stub, throw) : throw(__VA_ARGS__);  \
 // `frame` has just become the current frame, by a call or by a return.
 #  define _PyPerf_CALLED()                                             \
     (_PyPerf_IN_LINES_LOOP                                             \
-         ? _PyPerf_PushMarked(&perf_marks, &perf, _PyPerf_SLOT, frame) \
+         ? _PyPerf_PushMarked(&perf_marks, &perf, _PyPerf_SLOT, frame, \
+                              !_PyPerf_MAY_RESUME(perf_opcode))        \
          : _PyPerf_Push(&perf, _PyPerf_SLOT, frame))
 #  define _PyPerf_RETURNED()                                          \
     (_PyPerf_IN_LINES_LOOP                                            \

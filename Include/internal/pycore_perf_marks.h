@@ -29,14 +29,19 @@ _PyPerf_Mark(_PyPerfMarks *marks, const _Py_CODEUNIT *instruction)
     marks->record->address = marks->distance + (uintptr_t)instruction;
 }
 
-// For a frame whose stub has lines. Returns the address for its record.
+// For a frame whose stub has lines. Returns the address for its record. A new
+// frame is at its first instruction, which saves a load.
 static inline Py_ALWAYS_INLINE uintptr_t
 _PyPerf_Aim(_PyPerfMarks *marks, _PyPerfRecord *record,
-            _PyInterpreterFrame *frame, _PyPerfStub stub)
+            _PyInterpreterFrame *frame, _PyPerfStub stub, bool is_new)
 {
-    uintptr_t distance = _PyPerf_Arena + stub -
-                         (uintptr_t)_PyCode_CODE(_PyPerf_FRAME_CODE(frame));
-    uintptr_t address = distance + (uintptr_t)_PyPerf_INSTRUCTION(frame);
+    uintptr_t start = _PyPerf_Arena + stub;
+    // Left to reorder the sums, compilers take more instructions.
+    __asm__("" : "+r"(start));
+    uintptr_t distance =
+        start - (uintptr_t)_PyCode_CODE(_PyPerf_FRAME_CODE(frame));
+    uintptr_t address =
+        is_new ? start : distance + (uintptr_t)_PyPerf_INSTRUCTION(frame);
     marks->record = record;
     marks->distance = distance;
     return address;
@@ -44,13 +49,14 @@ _PyPerf_Aim(_PyPerfMarks *marks, _PyPerfRecord *record,
 
 static inline Py_ALWAYS_INLINE void
 _PyPerf_PushMarked(_PyPerfMarks *marks, _PyPerfLoop *loop, _PyPerfSlot *slot,
-                   _PyInterpreterFrame *frame)
+                   _PyInterpreterFrame *frame, bool is_new)
 {
     _PyPerfRecord *current = *slot;
     _PyPerfStub stub = _PyPerf_FRAME_CODE(frame)->_co_perf_stub;
     if (_PyPerf_LIKELY((stub & _PyPerfStub_HAS_LINES) &&
                        current > *(_PyPerfSlot *)&loop->floor)) {
-        uintptr_t address = _PyPerf_Aim(marks, current - 1, frame, stub);
+        uintptr_t address =
+            _PyPerf_Aim(marks, current - 1, frame, stub, is_new);
         _PyPerf_Link(slot, current, (_PyPerfRecord){current, address});
     }
     else {
@@ -84,7 +90,7 @@ _PyPerf_PopMarked(_PyPerfMarks *marks, _PyPerfLoop *loop, _PyPerfSlot *slot,
 #else
     _PyPerfStub stub = _PyPerf_FRAME_CODE(caller)->_co_perf_stub;
     if (_PyPerf_LIKELY(stub & _PyPerfStub_HAS_LINES)) {
-        (void)_PyPerf_Aim(marks, current, caller, stub);
+        (void)_PyPerf_Aim(marks, current, caller, stub, false);
     }
     else {
         _PyPerfLines_Follow(marks, loop, slot, caller);

@@ -151,7 +151,9 @@ def measure(profiler: Profiler, program: str, *, wall: bool) -> Cost:
     ):
         time.sleep(SETTLE_SECONDS)
         attach = profiler.wall if wall else profiler.cpu
-        costs = [_round(target, attach, folder) for _ in range(ROUNDS[program])]
+        costs = [
+            _round(target, attach, folder) for _ in range(ROUNDS[program])
+        ]
     figures = zip(*(vars(cost).values() for cost in costs), strict=True)
     # A median's standard error, from the quartiles of a normal distribution.
     low, _, high = statistics.quantiles(cost.slowdown for cost in costs)

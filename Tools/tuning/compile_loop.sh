@@ -4,7 +4,8 @@
 # Now and then the register allocator keeps the loop's stack pointer in memory,
 # which makes all Python code a tenth slower. A small change in the source or in
 # the training decides that. So the loop is compiled in several ways, and the
-# object kept is the one whose spills cost least by the profile.
+# object kept is the one whose spills cost least by the profile. Short of such
+# an accident the first way is the fastest, so its cost counts half.
 set -eu
 object=$1
 shift
@@ -26,7 +27,8 @@ try() {
                 if ($i == "total")
                     cost += $(i - 1) * ($(i + 1) == "copies" ? 0.1 : 1)
         }
-        END { printf "%d %s\n", cost, draft }' "$draft.log" >"$draft.cost"
+        END { printf "%d %s\n", cost / (draft ~ /try1$/ ? 2 : 1), draft }
+    ' "$draft.log" >"$draft.cost"
 }
 
 case "$*" in

@@ -6,6 +6,7 @@ The instrumented interpreter runs this. It must exercise nothing that
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,10 @@ TESTS = [
     "str" if sys.version_info >= (3, 13) else "unicode",
 ]
 # fmt: on
+PROGRAMS = str(Path(__file__).with_name("programs.py"))
+# With Clang, their counts are taken this many times, which saves running them
+# for as many times as long.
+WEIGHT = 8
 
 
 def run(arguments: list[str]) -> int:
@@ -33,6 +38,10 @@ def run(arguments: list[str]) -> int:
         status = child.wait()
     with contextlib.suppress(OSError):
         os.unlink(f"/tmp/perf-{child.pid}.map")
+    counts = Path(f"code-{child.pid}.profclangr")
+    if PROGRAMS in arguments and counts.exists():
+        for copy in range(1, WEIGHT):
+            shutil.copy(counts, f"code-{child.pid}-{copy}.profclangr")
     return status
 
 
@@ -40,15 +49,14 @@ def main() -> int:
     # Weight: what applications spend their time on, which tests barely do.
     # It runs in each mode of profiling, so that none counts as cold. Lines
     # have an eval loop of their own.
-    programs = str(Path(__file__).with_name("programs.py"))
     tests = ["-m", "test", "--pgo", *(f"test_{name}" for name in TESTS)]
     plain, detailed = ["-X", "perf"], ["-X", "perf_lines", "-X", "perf_tasks"]
     jobs = [
         [*plain, *tests],
         [*detailed, *tests],
-        [*plain, programs, "10"],
-        [*detailed, programs, "10"],
-        ["-X", "perf=0", programs, "3"],
+        [*plain, PROGRAMS, "6"],
+        [*detailed, PROGRAMS, "6"],
+        ["-X", "perf=0", PROGRAMS, "2"],
     ]
     with ThreadPoolExecutor(2) as pool:
         _, _, *statuses = pool.map(run, jobs)
