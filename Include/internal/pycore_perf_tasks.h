@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#include "pycore_dict.h"
+
 // Stubs, and nothing that keeps a frame or an object alive.
 typedef struct _PyPerfParents _PyPerfParents;
 
@@ -39,17 +41,27 @@ PyAPI_FUNC(PyObject *)
     }                                                         \
   } while (0)
 
+// Most loops hash by address, which needs no call through their type.
+static inline PyObject *
+_PyPerfTask_Running(PyObject *running, PyObject *loop)
+{
+    return Py_TYPE(loop)->tp_hash == PyBaseObject_Type.tp_hash
+               ? _PyDict_GetItem_KnownHash(running, loop,
+                                           _Py_HashPointer(loop))
+               : PyDict_GetItem(running, loop);
+}
+
 // `running` maps each event loop to its current task, which may be of another
 // implementation. `is_task` tells whether `found` is a TaskObj.
-#define _PyPerf_TASK_CREATED(task, running, is_task)                   \
-  do {                                                                 \
-    if (_PyPerf_TasksOn) {                                             \
-      PyObject *found = PyDict_GetItem((running), (task)->task_loop);  \
-      TaskObj *creator = found && (is_task) ? (TaskObj *)found : NULL; \
-      _PyPerf_TASK_CLEARED(task);                                      \
-      _PyPerfTask_Init(&(task)->perf, creator ? &creator->perf : NULL, \
-                       creator ? creator->task_coro : NULL);           \
-    }                                                                  \
+#define _PyPerf_TASK_CREATED(task, running, is_task)                       \
+  do {                                                                     \
+    if (_PyPerf_TasksOn) {                                                 \
+      PyObject *found = _PyPerfTask_Running((running), (task)->task_loop); \
+      TaskObj *creator = found && (is_task) ? (TaskObj *)found : NULL;     \
+      _PyPerf_TASK_CLEARED(task);                                          \
+      _PyPerfTask_Init(&(task)->perf, creator ? &creator->perf : NULL,     \
+                       creator ? creator->task_coro : NULL);               \
+    }                                                                      \
   } while (0)
 
 // In place of step(...), which has two or three arguments.

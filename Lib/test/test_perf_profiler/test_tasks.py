@@ -48,6 +48,20 @@ class TaskTest(PerfCase):
             ],
         )
 
+    def test_an_event_loop_with_a_hash_of_its_own(self):
+        found = self.evaluate(
+            PROGRAM
+            + """
+    class Loop(asyncio.SelectorEventLoop):
+        def __hash__(self): return 7
+    async def creates(): return await asyncio.create_task(leaf())
+    async def main(): return await asyncio.create_task(creates())
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        print(repr(runner.run(main())))
+    """
+        )
+        self.assertEqual(found, "main <task> creates <task> leaf")
+
     def test_siblings_keep_their_own_parents_after_the_creator_is_gone(self):
         found = self.evaluate(
             PROGRAM
