@@ -4,7 +4,7 @@ import collections
 import os
 import re
 
-from test.perf_support.case import PerfCase, for_both_backends
+from test.perf_support.case import HAS_ASAN, PerfCase, for_both_backends
 from test.perf_support.sampling import SamplingCase
 
 from . import test_call_trees
@@ -266,6 +266,10 @@ class SampledLineTest(SamplingCase):
                 delta=0.03,
                 msg=counts,
             )
+
+    # Every line allocates in ASan's library, where perf loses the callers.
+    if HAS_ASAN:
+        del test_lines_get_their_true_shares
 
     def test_a_generator_resumes_on_its_own_line(self):
         samples = self.record("""

@@ -210,3 +210,9 @@ class DepthTest(PerfCase):
         self.assertEqual(depth, self.evaluate(program, on=False))
         if not hasattr(sys, "gettotalrefcount") and not HAS_ASAN:
             self.assertGreater(depth, 4400)
+
+    # ASan swells native frames, and CPython then recurses less deeply in C.
+    if HAS_ASAN:
+        del test_a_thousand_calls_through_c_are_named_on_8_mib
+        del test_recursion_through_c_takes_a_capped_share
+        del test_throwing_down_a_long_chain_takes_a_capped_share
