@@ -14,14 +14,15 @@ from Tools.build.files import ROOT
 from Tools.compat import sampling
 from Tools.compat.subject import SubjectTest
 
-# Prints the shares of hot()'s two lines.
+# Prints the shares of hot()'s two lines. Turns of one length could fall in step
+# with perf's period.
 PROGRAM = """\
-import os, sys, time
+import os, random, sys, time; size = random.Random(1).randrange
 def hot(end, spent=[0, 0]):
     while (start := time.process_time()) < end:
-        sum(range(90_000))
+        sum(range(size(180_000)))
         middle = time.process_time()
-        sum(range(30_000))
+        sum(range(size(60_000)))
         spent[0] += middle - start
         spent[1] += time.process_time() - middle
     return spent
