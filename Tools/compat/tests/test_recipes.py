@@ -14,8 +14,8 @@ from Tools.build.files import ROOT
 from Tools.compat import sampling
 from Tools.compat.subject import SubjectTest
 
-# Prints the shares of hot()'s two lines. Turns of one length could fall in step
-# with perf's period.
+# Prints the shares of hot()'s two lines. Turns of one length could fall in
+# step with perf's period.
 PROGRAM = """\
 import os, random, sys, time; size = random.Random(1).randrange
 def hot(end, spent=[0, 0]):
