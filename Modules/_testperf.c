@@ -48,6 +48,30 @@ stack_pointer(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
     return PyLong_FromVoidPtr(__builtin_frame_address(0));
 }
 
+static __attribute__((noinline)) PyObject *
+call_below(PyObject *function, size_t bytes)
+{
+    volatile char padding[bytes];
+    padding[0] = 0;
+    PyObject *result = PyObject_CallNoArgs(function);
+    (void)padding[0];
+    return result;
+}
+
+// Calls a function 64 times, each time from 16 bytes higher on the stack.
+static PyObject *
+call_up_the_stack(PyObject *Py_UNUSED(module), PyObject *function)
+{
+    for (size_t step = 64; step > 0; step--) {
+        PyObject *result = call_below(function, 16 * step);
+        if (result == NULL) {
+            return NULL;
+        }
+        Py_DECREF(result);
+    }
+    Py_RETURN_NONE;
+}
+
 static size_t frames_evaluated;
 
 static PyObject *
@@ -146,6 +170,7 @@ alarm_forks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 static PyMethodDef methods[] = {
     {"return_addresses", return_addresses, METH_NOARGS, NULL},
     {"stack_pointer", stack_pointer, METH_NOARGS, NULL},
+    {"call_up_the_stack", call_up_the_stack, METH_O, NULL},
     {"set_evaluator", set_evaluator, METH_O, NULL},
     {"evaluated", evaluated, METH_NOARGS, NULL},
     {"watch_descriptor_limit", watch_descriptor_limit, METH_NOARGS, NULL},

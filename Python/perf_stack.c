@@ -34,7 +34,7 @@ typedef struct {
     size_t size;
     size_t roomy;     // bytes for the roomy range
     size_t tight;     // and for the blocks below it
-    uintptr_t anchor; // the highest address at which a loop has started
+    uintptr_t anchor; // above every address at which a loop has started
     bool measured;
     bool is_first;
     bool is_touched;
@@ -130,7 +130,7 @@ stack_at(uintptr_t address)
     if (stack->top - address >= stack->size) {
         return NULL;
     }
-    if (address > stack->anchor) {
+    if (address >= stack->anchor) {
         // With a margin, since callers differ in where they take an address.
         stack->anchor = address + USUAL_SIZE;
         if (stack->roomy > USUAL_SIZE) {

@@ -118,6 +118,17 @@ class DepthTest(PerfCase):
         self.assertGreater(shown, 64)
         self.assertLessEqual(extra_stack, 128 * 1024 // 16)
 
+    def test_no_frame_is_omitted_wherever_the_outermost_loop_starts(self):
+        counts = self.evaluate("""
+            import _thread, queue
+            counts = queue.SimpleQueue()
+            def work():
+                counts.put(descend(100, check))
+            _thread.start_new_thread(_testperf.call_up_the_stack, (work,))
+            print([counts.get(timeout=60) for _ in range(64)])
+        """)
+        self.assertGreater(min(counts), 100)
+
     def test_recursion_through_c_takes_a_capped_share(self):
         for evaluator in "False", "True":
             with self.subTest(evaluator=evaluator):
