@@ -1,8 +1,8 @@
 """Follows threads that switch often, without keeping events open on them.
 
 An open event adds microseconds to each of a thread's context switches. So such
-a thread is polled instead: /proc gives its time a hundred times a second, and
-an event is opened for the length of each sample, which is called a snapshot.
+a thread is polled instead: /proc gives its time fifty times a second, and an
+event is opened for the length of each sample, which is called a snapshot.
 
 No record tells what a polled thread starts or maps. Polling ends as soon as
 /proc shows such a change, and waits for a second without any.
@@ -12,7 +12,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,30 +63,32 @@ class _Counters(NamedTuple):
 class _Outline(NamedTuple):
     """Differs after a thread has started anything, or has mapped code."""
 
-    program: bytes
+    program: list[bytes]
     children: bytes
     code_and_threads: list[bytes]
 
 
-def _read(pid: int, tid: int) -> tuple[_Counters, _Outline]:
-    folder = f"/proc/{pid}/task/{tid}"
-    *sizes, sleeps, preemptions = _STATUS.findall(
-        procfs.read(f"{folder}/status")
-    )
-    times = procfs.schedule(f"{pid}/task/{tid}")
-    return (
+class _Reading(NamedTuple):
+    counters: _Counters
+    outline: _Outline
+    cpu: int
+
+
+def _read(files: procfs.ThreadFiles) -> _Reading:
+    *sizes, sleeps, preemptions = _STATUS.findall(files.read("status"))
+    times, place = files.schedule(), files.place()
+    return _Reading(
         _Counters(*times[:3], int(sleeps), int(preemptions)),
-        _Outline(
-            procfs.read(f"{folder}/auxv"),
-            procfs.read(f"{folder}/children"),
-            sizes,
-        ),
+        _Outline(place.program, files.read("children"), sizes),
+        place.cpu,
     )
 
 
 @dataclass
 class _Polled:
     process: Process
+    files: procfs.ThreadFiles
+    cpu: int  # at the last poll
     outline: _Outline
     counters: _Counters  # up to which its time is accounted for
     surveyed: _Counters
@@ -115,9 +117,10 @@ class Poller:
         self._coverage = coverage
         self._rings = rings
         self._drain = drain
+        self._own = procfs.ThreadFiles("thread-self")
         self._works = True
         self._has_candidates = False
-        self._stopped = self._own_wait = 0
+        self._stopped = self._own_wait = self._own_cpu = 0
         self._disturbed = 0.0
         self._snapshot_time = 0.0  # on average
 
@@ -127,7 +130,8 @@ class Poller:
             self._own_wait = 0
             return
         try:
-            _, _, waited, turns = procfs.schedule("thread-self")
+            _, _, waited, turns = self._own.schedule()
+            self._own_cpu = self._own.place().cpu
         except OSError:
             self._works = False
             return
@@ -135,7 +139,9 @@ class Poller:
         self._works &= turns > 0
         is_late = 0 < self._own_wait < waited - _LATE
         self._own_wait = waited
-        is_disturbed = is_late or _shares_our_cpu(self.threads)
+        is_disturbed = is_late or any(
+            thread.cpu == self._own_cpu for thread in self.threads.values()
+        )
         self._disturbed += (is_disturbed - self._disturbed) / _MEMORY
 
     @property
@@ -168,18 +174,12 @@ class Poller:
 
     def _take_up(self, loads: list[Load]) -> None:
         collector, live = self._collector, self._collector.processes.live
-        if _shares_our_cpu(load.tid for load in loads):
+        if any(t.cpu == self._own_cpu for t in self._find(loads).values()):
             return
         if not self._coverage.ensure_own(live):
             self._stopped = collector.time
             return
-        found = {}
-        for pid, tid, *_ in loads:
-            with suppress(OSError, KeyError):
-                counters, outline = _read(pid, tid)
-                found[tid] = _Polled(
-                    live[pid], outline, counters, counters, counters.time
-                )
+        found = self._find(loads)
         # A thread that has just started may have inherited their events.
         now = time.monotonic_ns()
         self._drain(now)
@@ -189,6 +189,20 @@ class Poller:
             self._coverage.pause(tid)
             collector.unwinder.end_thread(tid, thread.counters.time)
             self.threads[tid] = thread
+
+    def _find(self, loads: list[Load]) -> dict[int, _Polled]:
+        """Those of the threads that can be polled, as they are now."""
+        live, found = self._collector.processes.live, {}
+        for pid, tid, *_ in loads:
+            files = procfs.ThreadFiles(f"{pid}/task/{tid}")
+            with closing(files), suppress(OSError, KeyError):
+                counters, outline, cpu = _read(files)
+                if outline.program:
+                    found[tid] = _Polled(
+                        *(live[pid], files, cpu, outline),
+                        *(counters, counters, counters.time),
+                    )
+        return found
 
     def poll(self, until: int) -> None:
         """Account for the threads' time up to now, but not past `until`."""
@@ -203,15 +217,20 @@ class Poller:
             self._stopped = time.monotonic_ns()
             self._release(tid, until)
 
+    def close(self) -> None:
+        """Call after stop()."""
+        self._own.close()
+
     def look(
-        self, tid: int, see: Callable[[], tuple[int, int] | None]
+        self,
+        tid: int,
+        see: Callable[[procfs.ThreadFiles], tuple[int, int] | None],
     ) -> None:
         """Call just after a poll. `see` gives a sight and its time."""
         thread = self.threads[tid]
-        name = f"{thread.process.pid}/task/{tid}"
-        turns = procfs.schedule(name).turns
-        if seen := see():
-            has_run = procfs.schedule(name).turns != turns
+        turns = thread.files.schedule().turns
+        if seen := see(thread.files):
+            has_run = thread.files.schedule().turns != turns
             thread.sight = seen[0]
             thread.wait_length = 0 if has_run else FLEETING
 
@@ -245,6 +264,7 @@ class Poller:
         pid = thread.process.pid
         has_events = self._coverage.resume(pid, tid)
         self._poll(tid, thread, until)
+        thread.files.close()
         if has_events:
             self._collector.unwinder.add_thread(pid, tid, thread.counters.time)
         else:
@@ -253,14 +273,14 @@ class Poller:
     def _poll(self, tid: int, thread: _Polled, until: int) -> None:
         process, processes = thread.process, self._collector.processes
         try:
-            counters, outline = _read(process.pid, tid)
+            counters, outline, thread.cpu = _read(thread.files)
         except OSError:
             self.has_missed = True
             return
         self._account(tid, thread, counters, until)
         if outline != thread.outline:
             self.has_missed = True
-            is_replaced = outline.program not in (thread.outline.program, b"")
+            is_replaced = outline.program not in (thread.outline.program, [])
             if is_replaced and processes.live.get(process.pid) is process:
                 processes.replace(process.pid, counters.time)
 
@@ -292,13 +312,6 @@ class Poller:
             span = old.time, thread.counters.time
             collector.add_wait(tid, thread.sight, span, interval=0)
         thread.sight = 0
-
-
-def _shares_our_cpu(tids: Iterable[int]) -> bool:
-    with suppress(OSError):
-        if cpus := {procfs.last_cpu(f"{tid}/task/{tid}") for tid in tids}:
-            return procfs.last_cpu("thread-self") in cpus
-    return False
 
 
 def _is_worth_polling(load: Load, leeway: int = 1) -> bool:

@@ -29,7 +29,9 @@ _CALM_STEP, _BUSY_STEP = 40 * _MS, 8 * _MS
 _BUSY_FOR = 300 * _MS
 # Records are read this late, so that a forked child has written its names.
 _LAG = 5 * _MS
-_LOOK_INTERVAL = 10 * _MS
+# Between looks at waits: mostly, and while threads are polled. Each look slows
+# a polled thread.
+_LOOK_INTERVAL, _POLL_INTERVAL = 10 * _MS, 20 * _MS
 _MOST_LOOKS = 48
 _HOUSEKEEPING = 500 * _MS
 _NAMING = 40 * _MS
@@ -151,16 +153,20 @@ class Recorder:
             self.switchboard.greet()
         self._poller.note_step()
         if has_beat and now >= self._next_look:
-            # An even beat could fall in step with the program's own.
-            self._next_look = (
-                now + _LOOK_INTERVAL // 2 + now * 7919 % (_LOOK_INTERVAL - _MS)
-            )
-            self._poller.poll(min(until, self._end))
-            if now < until:
-                self._poller.sample()
-            if self.collector.look_interval:
-                self._look(_MOST_LOOKS, until)
+            self._beat(now, until)
         self._keep_house(now, until)
+
+    def _beat(self, now: int, until: int) -> None:
+        poller = self._poller
+        poller.poll(min(until, self._end))
+        interval = _POLL_INTERVAL if poller.threads else _LOOK_INTERVAL
+        # An even beat could fall in step with the program's own.
+        self._next_look = now + interval // 2 + now * 7919 % (interval - _MS)
+        if now < until:
+            poller.sample()
+        if self.collector.look_interval:
+            self.collector.look_interval = interval
+            self._look(_MOST_LOOKS, until)
 
     def _drain(self, until: int) -> None:
         self._events.rings.drain(self.collector.unwinder, max(until, 0))
@@ -169,17 +175,21 @@ class Recorder:
         self._end_the_gone()
 
     def _see(
-        self, process: Process, tid: int, until: int
+        self,
+        process: Process,
+        tid: int,
+        until: int,
+        files: procfs.ThreadFiles | None = None,
     ) -> tuple[int, int] | None:
         """Return the number of a sight of a thread's wait, and its time."""
         collector = self.collector
-        found = waits.look(collector, process, tid)
+        found = waits.look(collector, process, tid, files)
         if found and collector.gaps.has_gap(found.path):
             # The record of a mapping that it needs may still be unread.
             self._drain(min(found.time, until))
             if self.processes.live.get(process.pid) is not process:
                 return None
-            again = waits.look(collector, process, tid)
+            again = waits.look(collector, process, tid, files)
             found = again if again and again.turns == found.turns else None
         if found is None:
             return None
@@ -354,6 +364,7 @@ class Recorder:
                 break
         self._switch_on = False
         self.switchboard.close()
+        self._poller.close()
         for descriptor in self._events.rings.descriptors():
             self._poll.unregister(descriptor)
         self._events.rings.stop()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 DELETED = " (deleted)"
 ANONYMOUS = "//anon"
+_PAGE = 4096
 
 
 class Mapping(NamedTuple):
@@ -35,6 +36,12 @@ class Schedule(NamedTuple):
     turns: int  # on a CPU
 
 
+class Place(NamedTuple):
+    cpu: int  # on which a thread last ran
+    # Where its program's code and first stack lie. Empty once it is ending.
+    program: list[bytes]
+
+
 def read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.readall()
@@ -46,18 +53,44 @@ def status(pid: int | str) -> dict[str, str]:
     return {key: value.strip() for key, _, value in fields}
 
 
+def _fields(stat: bytes) -> list[bytes]:
+    """Those after the command's name, which may hold anything."""
+    return stat.rpartition(b")")[2].split()
+
+
 def _stat(pid: int | str) -> list[bytes]:
-    """The fields after the command's name, which may hold anything."""
-    return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    return _fields(read(f"/proc/{pid}/stat"))
 
 
-def schedule(thread: str) -> Schedule:
-    totals = map(int, read(f"/proc/{thread}/schedstat").split()[:3])
-    return Schedule(time.monotonic_ns(), *totals)
+class ThreadFiles:
+    """A thread's files, which stay open: that is most of a read's cost."""
 
+    def __init__(self, thread: str) -> None:
+        self._folder = f"/proc/{thread}"
+        self._open: dict[str, int] = {}
 
-def last_cpu(thread: str) -> int:
-    return int(_stat(thread)[36])
+    def read(self, name: str) -> bytes:
+        if name not in self._open:
+            self._open[name] = os.open(f"{self._folder}/{name}", os.O_RDONLY)
+        text = part = os.pread(self._open[name], _PAGE, 0)
+        # A long file comes in whole entries, about a page of them at a time.
+        while len(part) > _PAGE // 2:
+            part = os.pread(self._open[name], _PAGE, len(text))
+            text += part
+        return text
+
+    def schedule(self) -> Schedule:
+        totals = map(int, self.read("schedstat").split()[:3])
+        return Schedule(time.monotonic_ns(), *totals)
+
+    def place(self) -> Place:
+        fields = _fields(self.read("stat"))
+        has_memory = fields[25] != b"0"
+        return Place(int(fields[36]), fields[23:26] if has_memory else [])
+
+    def close(self) -> None:
+        while self._open:
+            os.close(self._open.popitem()[1])
 
 
 def cpu_time(pid: int) -> int:

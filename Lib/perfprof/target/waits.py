@@ -4,13 +4,12 @@
 lies. Nothing is stopped, so a look counts only if the thread stayed put.
 """
 
-import functools
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
+from ..host import procfs
 from ..host.native import native
 from ..model import frames, idleness
 from ..model.frames import Frame
@@ -44,16 +43,6 @@ class Look(NamedTuple):
     turns: list[bytes]  # the same for all looks at one wait
 
 
-@contextmanager
-def _reader(pid: int, tid: int, name: str) -> Iterator[Callable[[], bytes]]:
-    """For reading a file of /proc again and again, with little in between."""
-    descriptor = os.open(f"/proc/{pid}/task/{tid}/{name}", os.O_RDONLY)
-    try:
-        yield functools.partial(os.pread, descriptor, 256, 0)
-    finally:
-        os.close(descriptor)
-
-
 def _wait_in(process: Process, number: int, first_argument: int) -> Frame:
     name = _CALL_NAMES.get(number)
     if name == "futex" and process.runtime:
@@ -70,31 +59,35 @@ def _wait_in(process: Process, number: int, first_argument: int) -> Frame:
     return Frame(frames.Kind.WAIT, f"[waiting in system call {number}]")
 
 
-def look(collector: Collector, process: Process, tid: int) -> Look | None:
+def look(
+    collector: Collector,
+    process: Process,
+    tid: int,
+    files: procfs.ThreadFiles | None = None,
+) -> Look | None:
     """Return None if the thread is running. May raise OSError."""
     pid = process.pid
-    with (
-        _reader(pid, tid, "syscall") as read_call,
-        _reader(pid, tid, _SCHEDULE) as read_schedule,
-    ):
-        before, call = read_schedule(), read_call()
-        words = call.split()
-        if len(words) < 3:
+    if files is None:
+        with closing(procfs.ThreadFiles(f"{pid}/task/{tid}")) as files:
+            return look(collector, process, tid, files)
+    before, call = files.read(_SCHEDULE), files.read("syscall")
+    words = call.split()
+    if len(words) < 3:
+        return None
+    turns = before.split()[2:]
+    when = time.monotonic_ns()
+    sp, pc = int(words[-2], 16), int(words[-1], 16)
+    for size in _FIRST_READ, _SECOND_READ:
+        stack = native.read_memory(pid, sp, size)
+        # After another turn on a CPU, it may be in the same call again.
+        if files.read(_SCHEDULE).split()[2:] != turns:
             return None
-        turns = before.split()[2:]
-        when = time.monotonic_ns()
-        sp, pc = int(words[-2], 16), int(words[-1], 16)
-        for size in _FIRST_READ, _SECOND_READ:
-            stack = native.read_memory(pid, sp, size)
-            # After another turn on a CPU, it may be in the same call again.
-            if read_schedule().split()[2:] != turns:
-                return None
-            number = collector.unwinder.unwind_stopped(pid, tid, pc, sp, stack)
-            path = collector.path_of(number, pid)
-            if path[0] != native.FRAME_CUT_SHORT or len(stack) < size:
-                break
-        if read_call() != call:
-            return None
+        number = collector.unwinder.unwind_stopped(pid, tid, pc, sp, stack)
+        path = collector.path_of(number, pid)
+        if path[0] != native.FRAME_CUT_SHORT or len(stack) < size:
+            break
+    if files.read("syscall") != call:
+        return None
     wait = _wait_in(process, int(words[0]), int(words[1], 16))
     return Look(path, wait, when, turns)
 

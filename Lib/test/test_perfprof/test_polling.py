@@ -3,6 +3,9 @@
 import ast
 import os
 import sys
+from contextlib import closing
+
+from perfprof.host import procfs
 
 from . import support
 from .test_attach import AttachCase
@@ -15,6 +18,7 @@ import os, runpy
 from perfprof.capture import polling, recorder
 polling._MOST_DISTURBED, polling._OFTEN, polling._BUDGET = 2, 100, 1
 polling.SHORT_RUN = recorder._LOOK_INTERVAL = 2_000_000
+recorder._POLL_INTERVAL = recorder._LOOK_INTERVAL
 os.sched_setaffinity(0, [{min(CPUS)}])
 runpy.run_module("perfprof", run_name="__main__")
 """
@@ -101,6 +105,22 @@ class PollingTest(AttachCase):
                         seconds / sum(spent.values()),
                         delta=0.1,
                     )
+
+    def test_a_file_that_stays_open_is_read_whole_and_afresh(self):
+        source = """
+    import mmap
+    kept = []
+    for _ in sys.stdin:
+        kept += [mmap.mmap(-1, 1) for _ in range(200)]
+        say()
+"""
+        target = self.start([sys.executable, self.script(source)])
+        thread = f"{target.pid}/task/{target.pid}"
+        with closing(procfs.ThreadFiles(thread)) as files:
+            for count in 200, 400:
+                print(file=target.stdin, flush=True)
+                target.stdout.readline()
+                self.assertEqual(files.read("maps").count(b"/zero"), count)
 
     def check_waits(self, stacks, napped, elapsed):
         ours = stacks.mentioning("thread measured (")
