@@ -38,7 +38,8 @@ class Schedule(NamedTuple):
 
 class Place(NamedTuple):
     cpu: int  # on which a thread last ran
-    # Where its program's code and first stack lie. Empty once it is ending.
+    # Where its program's code and first stack lie. Empty if that is hidden
+    # from us, or once the thread is ending.
     program: list[bytes]
 
 
@@ -85,8 +86,10 @@ class ThreadFiles:
 
     def place(self) -> Place:
         fields = _fields(self.read("stat"))
-        has_memory = fields[25] != b"0"
-        return Place(int(fields[36]), fields[23:26] if has_memory else [])
+        size, program = fields[20], fields[23:26]
+        # Without leave to trace, the code's address is given as 1.
+        is_shown = size != b"0" and program[0] != b"1"
+        return Place(int(fields[36]), program if is_shown else [])
 
     def close(self) -> None:
         while self._open:
