@@ -111,5 +111,6 @@ _PyPerf_Active(PyInterpreterState *interp)
 
 #include "pycore_perf_hooks.h"
 #include "pycore_perf_predict.h"
+#include "pycore_perf_registers.h"
 
 #endif

@@ -120,6 +120,7 @@ enum {
 
 // After an opcode's label. Tells the macros in its block which opcode it is.
 #  define _PyPerf_OPCODE(op)          \
+    _PyPerf_PIN_AT(op);               \
     if (!_PyPerf_IS_UNMARKED(op)) {   \
       _PyPerf_MARK(_PyPerf_STARTING); \
     }                                 \
@@ -212,7 +213,7 @@ enum {
 #  define _PyPerf_CALLED()
 #  define _PyPerf_RETURNED()
 #  define _PyPerf_CALLED_SHIM(shim)
-#  define _PyPerf_OPCODE(op)
+#  define _PyPerf_OPCODE(op) _PyPerf_PIN_AT(op);
 #  define _PyPerf_MARK(instruction)
 #  define _PyPerf_MARK_LATE()
 #  define _PyPerf_DEOPTIMISED()

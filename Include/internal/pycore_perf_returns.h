@@ -3,7 +3,7 @@
 // so it gets a private copy. ceval.c includes this before it defines its own
 // part of the job. Only Clang's tuned build uses it.
 
-#ifdef _PyPerf_OUTSIDE_LTO
+#ifdef _PyPerf_TUNED_LOOP
 
 #  define _PyPerf_INLINED __attribute__((always_inline)) void
 
