@@ -46,6 +46,7 @@ class Profiler:
 class Cost:
     cores: float  # that the profiler uses once it is running
     slowdown: float  # of the target
+    aftermath: float  # the same, just after the profiler has ended
     samples: float  # a second
     steps: float  # of the target in a second, unprofiled
     error: float = 0  # of the slowdown, as a standard error
@@ -130,11 +131,13 @@ def _round(
     lines = folded.read_text().splitlines()
     folded.unlink()
     samples = sum(int(line.rpartition(" ")[2]) for line in lines)
-    time.sleep(AFTERMATH_SECONDS)
+    just_after = _speed(target)
+    time.sleep(AFTERMATH_SECONDS - WINDOW_SECONDS)
     unprofiled = (before + _speed(target)) / 2
     return Cost(
         used / (end - start),
         unprofiled / during,
+        unprofiled / just_after,
         samples / (end - launched),
         unprofiled,
     )
@@ -191,6 +194,11 @@ def main(ours: str) -> None:
             "1.030",
         ],
         ["  share of a core", *(f"{c.cores:.1%}" for c in busy), ""],
+        [
+            "  slowdown just after, from the kernel's hooks",
+            *(f"{c.aftermath:.3f}" for c in busy),
+            "",
+        ],
     ]
     print("\n".join(report.layout(table)))
 
