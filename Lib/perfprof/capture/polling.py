@@ -48,6 +48,12 @@ _STATUS = re.compile(
 )
 
 
+class Seen(NamedTuple):
+    sight: int
+    time: int
+    turns: list[bytes]  # as in a Look
+
+
 class _Counters(NamedTuple):
     time: int
     running: int
@@ -72,6 +78,7 @@ class _Reading(NamedTuple):
     counters: _Counters
     outline: _Outline
     cpu: int
+    turns: int
 
 
 def _read(files: procfs.ThreadFiles) -> _Reading:
@@ -81,6 +88,7 @@ def _read(files: procfs.ThreadFiles) -> _Reading:
         _Counters(*times[:3], int(sleeps), int(preemptions)),
         _Outline(place.program, files.read("children"), sizes),
         place.cpu,
+        times.turns,
     )
 
 
@@ -88,7 +96,9 @@ def _read(files: procfs.ThreadFiles) -> _Reading:
 class _Polled:
     process: Process
     files: procfs.ThreadFiles
-    cpu: int  # at the last poll
+    # At the last poll.
+    cpu: int
+    turns: int
     outline: _Outline
     counters: _Counters  # up to which its time is accounted for
     surveyed: _Counters
@@ -196,10 +206,10 @@ class Poller:
         for pid, tid, *_ in loads:
             files = procfs.ThreadFiles(f"{pid}/task/{tid}")
             with closing(files), suppress(OSError, KeyError):
-                counters, outline, cpu = _read(files)
+                counters, outline, cpu, turns = _read(files)
                 if outline.program:
                     found[tid] = _Polled(
-                        *(live[pid], files, cpu, outline),
+                        *(live[pid], files, cpu, turns, outline),
                         *(counters, counters, counters.time),
                     )
         return found
@@ -222,17 +232,19 @@ class Poller:
         self._own.close()
 
     def look(
-        self,
-        tid: int,
-        see: Callable[[procfs.ThreadFiles], tuple[int, int] | None],
+        self, tid: int, see: Callable[[procfs.ThreadFiles], Seen | None]
     ) -> None:
-        """Call just after a poll. `see` gives a sight and its time."""
+        """Call just after a poll.
+
+        The few fleeting waits that are seen stand for all of them. So a wait
+        counts as one only if it both began and ended within these moments.
+        """
         thread = self.threads[tid]
-        turns = thread.files.schedule().turns
         if seen := see(thread.files):
-            has_run = thread.files.schedule().turns != turns
-            thread.sight = seen[0]
-            thread.wait_length = 0 if has_run else FLEETING
+            before, after = thread.turns, thread.files.schedule().turns
+            is_fleeting = before < int(seen.turns[0]) < after
+            thread.sight = seen.sight
+            thread.wait_length = 0 if is_fleeting else FLEETING
 
     def sample(self) -> None:
         start = time.monotonic_ns()
@@ -273,7 +285,7 @@ class Poller:
     def _poll(self, tid: int, thread: _Polled, until: int) -> None:
         process, processes = thread.process, self._collector.processes
         try:
-            counters, outline, thread.cpu = _read(thread.files)
+            counters, outline, thread.cpu, thread.turns = _read(thread.files)
         except OSError:
             self.has_missed = True
             return
@@ -306,8 +318,8 @@ class Poller:
             thread.process.pid, tid, gain.running, preempted, blocked, switches
         )
         if thread.sight and (switches or gain.running):
-            end = old.time + thread.wait_length
-            collector.on_wait(tid, thread.sight, old.time, end)
+            span = old.time, old.time + thread.wait_length
+            collector.add_wait(tid, thread.sight, span, max(gain.time, 1))
         elif thread.sight:
             span = old.time, thread.counters.time
             collector.add_wait(tid, thread.sight, span, interval=0)

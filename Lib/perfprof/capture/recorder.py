@@ -18,7 +18,7 @@ from . import notes
 from .callers import DistantCallers
 from .coverage import Coverage
 from .events import open_events
-from .polling import Poller
+from .polling import Poller, Seen
 from .rate import WINDOW, Load, Rate
 from .settings import Settings
 from .switchboard import Switchboard
@@ -162,11 +162,11 @@ class Recorder:
         interval = _POLL_INTERVAL if poller.threads else _LOOK_INTERVAL
         # An even beat could fall in step with the program's own.
         self._next_look = now + interval // 2 + now * 7919 % (interval - _MS)
-        if now < until:
-            poller.sample()
         if self.collector.look_interval:
             self.collector.look_interval = interval
             self._look(_MOST_LOOKS, until)
+        if now < until:
+            poller.sample()
 
     def _drain(self, until: int) -> None:
         self._events.rings.drain(self.collector.unwinder, max(until, 0))
@@ -180,8 +180,7 @@ class Recorder:
         tid: int,
         until: int,
         files: procfs.ThreadFiles | None = None,
-    ) -> tuple[int, int] | None:
-        """Return the number of a sight of a thread's wait, and its time."""
+    ) -> Seen | None:
         collector = self.collector
         found = waits.look(collector, process, tid, files)
         if found and collector.gaps.has_gap(found.path):
@@ -195,7 +194,7 @@ class Recorder:
             return None
         collector.thread(process.pid, tid)
         sight = collector.sight_number(self._sights.of(found, process))
-        return sight, min(found.time, self._end)
+        return Seen(sight, min(found.time, self._end), found.turns)
 
     def _look(self, most: int, until: int) -> None:
         collector = self.collector
@@ -204,8 +203,8 @@ class Recorder:
             self._turn = (self._turn + most) % len(unseen)
             unseen = (unseen[self._turn :] + unseen)[:most]
         polled = self._poller.threads
-        unseen += [(thread.process.pid, tid) for tid, thread in polled.items()]
-        for pid, tid in unseen:
+        first = [(thread.process.pid, tid) for tid, thread in polled.items()]
+        for pid, tid in first + unseen:
             if (process := self.processes.live.get(pid)) is None:
                 continue
             see = functools.partial(self._see, process, tid, until)
@@ -213,7 +212,7 @@ class Recorder:
                 if tid in polled:
                     self._poller.look(tid, see)
                 elif seen := see():
-                    collector.unwinder.set_sight(tid, *seen)
+                    collector.unwinder.set_sight(tid, seen.sight, seen.time)
             except PermissionError as error:
                 if pid not in self._denied and procfs.is_alive(pid):
                     self._denied[pid] = (

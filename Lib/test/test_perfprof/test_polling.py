@@ -4,7 +4,9 @@ import ast
 import os
 import sys
 from contextlib import closing
+from unittest import mock
 
+from perfprof.capture import polling
 from perfprof.host import procfs
 
 from . import support
@@ -148,6 +150,16 @@ class PollingTest(AttachCase):
         source = source.replace("range(20)", "range(200)")
         stacks = self.record(TALK + source, *BY_THREAD)
         self.check_waits(stacks, *self.measured())
+
+    def test_a_wait_is_fleeting_only_if_it_began_and_ended_at_a_look(self):
+        for polled, after, is_fleeting in (4, 6, 1), (5, 6, 0), (4, 5, 0):
+            with self.subTest(polled=polled, after=after):
+                thread = mock.Mock(turns=polled)
+                thread.files.schedule().turns = after
+                poller = polling.Poller(None, None, None, None)
+                poller.threads[1] = thread
+                poller.look(1, lambda _: polling.Seen(7, 0, [b"5"]))
+                self.assertEqual(thread.wait_length == 0, is_fleeting)
 
     def assert_followed(self, source, *functions):
         """A polled thread starts 0.4 s of work, of which no record tells."""
